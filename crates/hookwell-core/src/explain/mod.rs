@@ -1,0 +1,177 @@
+//! Why a check failed. A mistake is named only if undoing it makes the check pass.
+
+mod body;
+mod url;
+
+use std::{fmt, sync::Arc, time::SystemTime};
+
+use crate::{
+    KeyFormat, Keys, Request, Scheme, TimeFormat, Verifier,
+    evidence::Evidence,
+    keys::{Key, KeyBytes, Material, Role, decode_base64},
+    providers,
+};
+
+/// A likely cause of a failed check. It holds no key and no signature.
+///
+/// It tells a forger how close a guess came, so keep it out of HTTP responses.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hint {
+    code: &'static str,
+    cause: String,
+    fix: String,
+}
+
+impl Hint {
+    fn new(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, cause: cause.into(), fix: fix.into() }
+    }
+
+    /// The stable name of the mistake: `key_encoding`, `body_reformatted`, `trailing_newline`,
+    /// `line_endings`, `timestamp_in_milliseconds`, `other_provider` or `url_differs`.
+    pub fn code(&self) -> &'static str {
+        self.code
+    }
+
+    /// What seems to have happened.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    /// What to do about it.
+    pub fn fix(&self) -> &str {
+        &self.fix
+    }
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.cause, self.fix)
+    }
+}
+
+impl Verifier {
+    /// Looks for the usual mistakes behind a failed check. It costs some dozens of checks.
+    ///
+    /// ```
+    /// use hookwell_core::{Keys, Message, Request, Signer, Verifier, providers};
+    ///
+    /// let keys = Keys::new("a secret");
+    /// let sent = Signer::new(providers::github(), keys.clone())?.sign(&Message::new("{}"))?;
+    /// let verifier = Verifier::new(providers::github(), keys)?;
+    /// let hints = verifier.explain(Request::new(sent.headers(), b"{}\n"));
+    /// assert_eq!(hints[0].code(), "trailing_newline");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn explain<'a>(&self, request: impl Into<Request<'a>>) -> Vec<Hint> {
+        let keys = self.keys.load_full();
+        let case = Case {
+            scheme: &self.scheme,
+            keys: &keys.ready,
+            request: request.into(),
+            now: (self.clock)(),
+        };
+        if case.passes() {
+            return Vec::new();
+        }
+        // Another provider is the last resort: presets that differ only in their key format
+        // would otherwise repeat a key hint.
+        let hint = (body::hint(case).or_else(|| milliseconds(case)).or_else(|| url::hint(case)))
+            .or_else(|| key_encoding(case, &keys.supplied))
+            .or_else(|| other_provider(case, &keys.supplied));
+        Vec::from_iter(hint)
+    }
+}
+
+/// A check, any part of which can be swapped for a guess.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    scheme: &'a Scheme,
+    keys: &'a [Arc<Key>],
+    request: Request<'a>,
+    now: SystemTime,
+}
+
+impl Case<'_> {
+    fn passes(self) -> bool {
+        Evidence::gather(self.scheme, self.request, self.now).is_ok_and(|evidence| {
+            evidence.find_match(self.keys, self.now, |_| true).is_some()
+                && evidence.check_time_in_body(self.now).is_ok()
+        })
+    }
+}
+
+fn milliseconds(case: Case<'_>) -> Option<Hint> {
+    let scheme = &Scheme { time_format: TimeFormat::Milliseconds, ..case.scheme.clone() };
+    (case.scheme.time_format == TimeFormat::Seconds && Case { scheme, ..case }.passes()).then(
+        || {
+            Hint::new(
+                "timestamp_in_milliseconds",
+                "the signature matches, and the timestamp is fresh if read as milliseconds",
+                "have the sender use seconds, or set the scheme's time format to milliseconds",
+            )
+        },
+    )
+}
+
+fn key_encoding(case: Case<'_>, supplied: &Keys) -> Option<Hint> {
+    let texts = supplied.0.iter().flat_map(|key| {
+        let texts = case.scheme.key_format.split(key.secret.text()).unwrap_or_default();
+        texts.into_iter().map(|text| (text, key.expiry))
+    });
+    let (how, _) = texts
+        .flat_map(|(text, expiry)| readings(text).map(move |(how, bytes)| (how, (bytes, expiry))))
+        .find(|(_, (bytes, expiry))| {
+            let materials = Material::all(case.scheme, bytes).unwrap_or_default();
+            let key = |material| {
+                Arc::new(Key { label: "".into(), expiry: *expiry, position: 1, material })
+            };
+            Case { keys: &Vec::from_iter(materials.into_iter().map(key)), ..case }.passes()
+        })?;
+    let expected = match case.scheme.key_format {
+        KeyFormat::Text | KeyFormat::WhsecText => "uses the secret's text as it is",
+        KeyFormat::Hex => "decodes the secret from hex",
+        _ => "decodes the secret from base64",
+    };
+    Some(Hint::new(
+        "key_encoding",
+        format!("the signature matches if the key is {how}, but {} {expected}", case.scheme.name),
+        "correct the secret or the sender, or give the scheme the sender's key format",
+    ))
+}
+
+fn readings(text: &str) -> impl Iterator<Item = (&'static str, KeyBytes)> {
+    let plain = |text: &str| Some(text.as_bytes().to_vec().into());
+    let bare = text.strip_prefix("whsec_").unwrap_or(text);
+    [
+        ("the secret's text", plain(text)),
+        ("the secret's text without `whsec_`", plain(bare)),
+        (
+            "the secret's text after `whsec_` is added",
+            plain(&zeroize::Zeroizing::new(format!("whsec_{bare}"))),
+        ),
+        ("the secret's text without its quotes", plain(text.trim_matches(['"', '\'']))),
+        ("the secret's text and a newline", plain(&zeroize::Zeroizing::new(format!("{text}\n")))),
+        ("the secret decoded from base64", decode_base64(bare)),
+        ("the secret decoded from hex", const_hex::decode(bare).ok().map(Into::into)),
+    ]
+    .into_iter()
+    .filter_map(|(how, bytes)| Some((how, KeyBytes::Shared(bytes?))))
+}
+
+fn other_provider(case: Case<'_>, supplied: &Keys) -> Option<Hint> {
+    let fitting = providers::all().into_iter().filter_map(|preset| {
+        let (url, endpoint_id) = (case.scheme.url.clone(), case.scheme.endpoint_id.clone());
+        let scheme = &Scheme { url, endpoint_id, ..preset };
+        let keys = &supplied.prepare(scheme, Role::Verify).ok()?;
+        Case { scheme, keys, ..case }.passes().then(|| format!("`{}`", scheme.name))
+    });
+    let names = Vec::from_iter(fitting).join(" or ");
+    (!names.is_empty()).then(|| {
+        Hint::new(
+            "other_provider",
+            format!("the request verifies as {names}, not as `{}`", case.scheme.name),
+            "use that provider's scheme for this endpoint",
+        )
+    })
+}

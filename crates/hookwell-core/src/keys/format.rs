@@ -1,0 +1,152 @@
+//! From a secret's text to key bytes. A problem is worded to follow the key's origin.
+
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT},
+};
+use serde::Deserialize;
+use zeroize::Zeroizing;
+
+use crate::Scheme;
+
+/// Shorter than any provider's, so it was most likely cut off when it was copied.
+const SHORTEST_SECRET: usize = 16;
+
+/// How a provider's secret becomes a key. It is never guessed from the secret.
+///
+/// Wherever a scheme has public keys, `whsk_` and base64 is a private key, for signing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum KeyFormat {
+    /// The text itself.
+    Text,
+    /// The text itself, which starts with `whsec_` and is not decoded.
+    WhsecText,
+    /// Hex.
+    Hex,
+    /// Base64, in either alphabet, with or without padding.
+    Base64,
+    /// Base64 after `whsec_`, which may be left out. A public key is base64 after `whpk_`.
+    Whsec,
+    /// Base64 after `whsec_`, and the text itself if it lacks the prefix.
+    WhsecOrText,
+    /// Both the text itself and, if it decodes, the base64 after `whsec_`.
+    WhsecAndText,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Verify,
+    Sign,
+}
+
+pub(crate) enum KeyBytes {
+    Shared(Zeroizing<Vec<u8>>),
+    Public(Zeroizing<Vec<u8>>),
+    Private(Zeroizing<Vec<u8>>),
+}
+
+impl KeyFormat {
+    /// Whether the format can hold the kinds of key that a scheme needs.
+    pub(crate) fn suits(self, shared: bool, public: bool) -> Result<(), &'static str> {
+        match self {
+            Self::Whsec => Ok(()),
+            _ if shared && public => Err("must be `whsec`, which tells secrets from public keys"),
+            Self::Hex | Self::Base64 => Ok(()),
+            _ if public => Err("must be `hex`, `base64` or `whsec` for a public key"),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_encoded(self, text: &str) -> bool {
+        match self {
+            Self::Hex | Self::Base64 | Self::Whsec => true,
+            Self::WhsecOrText => text.starts_with("whsec_"),
+            Self::Text | Self::WhsecText | Self::WhsecAndText => false,
+        }
+    }
+
+    /// The keys in one text, after looking for the usual slips of copying.
+    pub(crate) fn split(self, text: &str) -> Result<Vec<&str>, String> {
+        let encoded = self.is_encoded(text);
+        let keys: Vec<_> = text
+            .split(|c: char| encoded && (c == ',' || c.is_whitespace()))
+            .filter(|key| !key.is_empty())
+            .collect();
+        let problem = keys.iter().find_map(|key| self.slip(key));
+        match problem.or(keys.is_empty().then_some("is empty")) {
+            Some(problem) => Err(problem.to_owned()),
+            None => Ok(keys),
+        }
+    }
+
+    fn slip(self, key: &str) -> Option<&'static str> {
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
+        if ["whsec_", "whpk_", "whsk_"].contains(&key) {
+            Some("is a bare prefix, with no key after it")
+        } else if key.contains(char::is_control) {
+            Some("has a line break or a control character inside it; give each secret on its own")
+        } else if self == Self::Text {
+            None
+        } else if starts(&["\"", "'", "`", "“", "‘"]) {
+            Some("is still in quotes")
+        } else if key == "v1" || key == "v1a" || starts(&["v1,", "v1a,"]) {
+            Some("starts with `v1,`, which belongs to signatures and is no part of a secret")
+        } else if starts(&["sk_", "rk_live_", "rk_test_", "pk_live_", "pk_test_", "sk-proj-"]) {
+            Some("looks like an API key; use the endpoint's signing secret")
+        } else {
+            None
+        }
+    }
+
+    /// Every key that one text stands for.
+    pub(crate) fn decode(
+        self,
+        text: &str,
+        scheme: &Scheme,
+        role: Role,
+    ) -> Result<Vec<KeyBytes>, String> {
+        if !self.is_encoded(text) {
+            let decoded = (self == Self::WhsecAndText)
+                .then(|| Self::Whsec.decode(text, scheme, role).ok())
+                .flatten();
+            let mut keys = decoded.unwrap_or_default();
+            keys.push(KeyBytes::Shared(text.as_bytes().to_vec().into()));
+            keys.retain(|key| matches!(key, KeyBytes::Shared(_)));
+            return Ok(keys);
+        }
+        let base64 =
+            |text| decode_base64(text).ok_or(format!("is not base64, as {} needs", scheme.name));
+        if let Some(rest) = text.strip_prefix("whpk_") {
+            return Ok(vec![KeyBytes::Public(base64(rest)?)]);
+        }
+        if let Some(rest) = text.strip_prefix("whsk_") {
+            return Ok(vec![KeyBytes::Private(base64(rest)?)]);
+        }
+        let bytes = match self {
+            Self::Hex => const_hex::decode(text)
+                .map(Zeroizing::new)
+                .map_err(|_| format!("is not hex, as {} needs", scheme.name))?,
+            Self::Base64 => base64(text)?,
+            _ => base64(text.strip_prefix("whsec_").unwrap_or(text))?,
+        };
+        let shared = scheme.signatures.iter().any(|kind| !kind.algorithm.has_public_key());
+        Ok(vec![match role {
+            _ if shared && bytes.len() < SHORTEST_SECRET => {
+                let len = bytes.len();
+                return Err(format!(
+                    "decodes to {len} bytes; a secret has {SHORTEST_SECRET} or more"
+                ));
+            }
+            _ if shared || text.starts_with("whsec_") => KeyBytes::Shared(bytes),
+            Role::Verify => KeyBytes::Public(bytes),
+            Role::Sign => KeyBytes::Private(bytes),
+        }])
+    }
+}
+
+pub(crate) fn decode_base64(text: &str) -> Option<Zeroizing<Vec<u8>>> {
+    let decoded = STANDARD_PAD_INDIFFERENT.decode(text);
+    decoded.or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(text)).ok().map(Zeroizing::new)
+}

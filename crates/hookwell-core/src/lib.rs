@@ -1,0 +1,46 @@
+//! Webhook signatures: schemes, keys, verification and signing.
+//!
+//! Applications use this crate through `hookwell`. It has no runtime and does no network I/O.
+//! A provider is a [`Scheme`], which is data, and one engine runs every scheme in both
+//! directions.
+//!
+//! ```
+//! use hookwell_core::{Keys, Message, Signer, Verifier, providers};
+//!
+//! let keys = Keys::generate(&providers::clemta())?.into_keys();
+//! let request = Signer::new(providers::clemta(), keys.clone())?
+//!     .sign(&Message::new(r#"{"type":"company.created"}"#).with_id("evt_1"))?;
+//!
+//! let verifier = Verifier::new(providers::clemta(), keys)?;
+//! let delivery = verifier.verify(request.headers(), request.body())?;
+//! assert_eq!(delivery.id().as_deref(), Some("evt_1"));
+//! assert!(verifier.verify(request.headers(), b"{}").is_err());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod delivery;
+mod error;
+mod evidence;
+mod explain;
+mod fields;
+mod handshake;
+pub mod json;
+mod keys;
+pub mod providers;
+mod request;
+mod scheme;
+mod signer;
+mod time;
+mod verifier;
+
+pub use delivery::Delivery;
+pub use error::{SetupError, SignError, VerifyError};
+pub use explain::Hint;
+pub use fields::Fields;
+pub use handshake::Handshake;
+pub use keys::{GeneratedKey, KeyFormat, Keys};
+pub use request::{Headers, Request};
+pub use scheme::{Algorithm, Encoding, Field, Scheme, Signature};
+pub use signer::{Message, Signer};
+pub use time::TimeFormat;
+pub use verifier::Verifier;

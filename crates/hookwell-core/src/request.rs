@@ -1,0 +1,138 @@
+//! A borrowed view of a request, whatever framework it came through.
+
+use std::{collections::HashMap, fmt};
+
+/// A source of request headers.
+///
+/// Implemented for [`http::HeaderMap`], and for arrays, vectors and maps of name and value.
+pub trait Headers: Sync {
+    /// Calls `visit` with the value of each line called `name`, in any letter case.
+    fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8]));
+}
+
+impl Headers for http::HeaderMap {
+    fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
+        self.get_all(name).iter().for_each(|value| visit(value.as_bytes()));
+    }
+}
+
+impl<N: AsRef<str> + Sync, V: AsRef<[u8]> + Sync> Headers for Vec<(N, V)> {
+    fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
+        each_pair(self.iter().map(|(n, v)| (n, v)), name, visit);
+    }
+}
+
+impl<N: AsRef<str> + Sync, V: AsRef<[u8]> + Sync, const LEN: usize> Headers for [(N, V); LEN] {
+    fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
+        each_pair(self.iter().map(|(n, v)| (n, v)), name, visit);
+    }
+}
+
+impl<N: AsRef<str> + Sync, V: AsRef<[u8]> + Sync, S: Sync> Headers for HashMap<N, V, S> {
+    fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
+        each_pair(self.iter(), name, visit);
+    }
+}
+
+fn each_pair<'a>(
+    pairs: impl Iterator<Item = (&'a (impl AsRef<str> + 'a), &'a (impl AsRef<[u8]> + 'a))>,
+    name: &str,
+    visit: &mut dyn FnMut(&'a [u8]),
+) {
+    pairs
+        .filter(|(other, _)| other.as_ref().eq_ignore_ascii_case(name))
+        .for_each(|(_, value)| visit(value.as_ref()));
+}
+
+/// The parts of a request that a scheme can sign.
+///
+/// Most schemes need only the headers and the body. Twilio, HubSpot and Meta's handshake also
+/// use the method and the query.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    method: &'a str,
+    path: &'a str,
+    query: Option<&'a str>,
+    headers: &'a dyn Headers,
+    body: &'a [u8],
+}
+
+impl<'a> Request<'a> {
+    /// A `POST` to `/`. The body must be the bytes that were on the wire.
+    pub fn new(headers: &'a dyn Headers, body: &'a [u8]) -> Self {
+        Self { method: "POST", path: "/", query: None, headers, body }
+    }
+
+    /// Sets the method.
+    #[must_use]
+    pub fn with_method(self, method: &'a str) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Sets the path and query from a request target such as `/hook?a=1`.
+    #[must_use]
+    pub fn with_target(self, target: &'a str) -> Self {
+        let (path, query) = target.split_once('?').map_or((target, None), |(p, q)| (p, Some(q)));
+        Self { path, query, ..self }
+    }
+
+    /// Replaces the body.
+    #[must_use]
+    pub fn with_body(self, body: &'a [u8]) -> Self {
+        Self { body, ..self }
+    }
+
+    /// The method.
+    pub fn method(&self) -> &'a str {
+        self.method
+    }
+
+    /// The path. No scheme signs it, since proxies and nested routers change it.
+    pub fn path(&self) -> &'a str {
+        self.path
+    }
+
+    /// The query, without its `?`.
+    pub fn query(&self) -> Option<&'a str> {
+        self.query
+    }
+
+    /// All the headers.
+    pub fn headers(&self) -> &'a dyn Headers {
+        self.headers
+    }
+
+    /// The first line of a header, trimmed.
+    pub fn header(&self, name: &str) -> Option<&'a [u8]> {
+        let mut first = None;
+        self.headers.each(name, &mut |value| first = first.or(Some(value.trim_ascii())));
+        first
+    }
+
+    /// The body.
+    pub fn body(&self) -> &'a [u8] {
+        self.body
+    }
+}
+
+impl<'a, B: AsRef<[u8]>> From<&'a http::Request<B>> for Request<'a> {
+    fn from(request: &'a http::Request<B>) -> Self {
+        Self {
+            method: request.method().as_str(),
+            path: request.uri().path(),
+            query: request.uri().query(),
+            headers: request.headers(),
+            body: request.body().as_ref(),
+        }
+    }
+}
+
+/// Leaves out the query, the headers and the body, any of which can hold a secret.
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("method", &self.method)
+            .field("body_len", &self.body.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,210 @@
+//! Describing a provider, and fitting a description to one endpoint.
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+use super::{Field, Scheme, Signature};
+use crate::{Handshake, KeyFormat, Request, TimeFormat, keys::Secret};
+
+/// Describing a provider. Where several fields are given, the first with a value counts.
+impl Scheme {
+    /// A scheme whose signatures are in `signatures_in`, keyed with the secret's text.
+    ///
+    /// Entries of a signature header may be separated by spaces, commas or semicolons, or stand
+    /// on lines of their own.
+    pub fn new(name: impl Into<String>, signatures_in: impl IntoIterator<Item = Field>) -> Self {
+        Self {
+            name: name.into(),
+            signatures_in: Vec::from_iter(signatures_in),
+            signatures: Vec::new(),
+            separator: ",".into(),
+            key_format: KeyFormat::Text,
+            timestamp: Vec::new(),
+            time_format: TimeFormat::Seconds,
+            tolerance: Duration::from_secs(300),
+            nonce: Vec::new(),
+            custom_part: None,
+            event_id: Vec::new(),
+            event_type: Vec::new(),
+            created_at: Vec::new(),
+            test_flag: Vec::new(),
+            kept_headers: Vec::new(),
+            form_payload: None,
+            handshakes: Vec::new(),
+            success_status: StatusCode::OK,
+            max_body: 10 << 20,
+            max_signatures: 16,
+            max_signature_header: 8 << 10,
+            unsigned_body: false,
+            batches: false,
+            in_order: false,
+            url_required: false,
+            url: None,
+            endpoint_id: None,
+            verify_token: None,
+        }
+    }
+
+    /// Adds a kind of signature. A signer uses the first kind that suits each of its keys.
+    #[must_use]
+    pub fn with_signature(mut self, signature: Signature) -> Self {
+        self.signatures.push(signature);
+        self
+    }
+
+    /// Sets what a signer writes between entries. The default is a comma.
+    #[must_use]
+    pub fn with_separator(self, separator: impl Into<String>) -> Self {
+        Self { separator: separator.into(), ..self }
+    }
+
+    /// Sets how a secret's text becomes a key.
+    #[must_use]
+    pub fn with_key_format(self, key_format: KeyFormat) -> Self {
+        Self { key_format, ..self }
+    }
+
+    /// Sets where the signed timestamp is, and how it is written.
+    #[must_use]
+    pub fn with_timestamp(self, at: impl IntoIterator<Item = Field>, format: TimeFormat) -> Self {
+        Self { timestamp: Vec::from_iter(at), time_format: format, ..self }
+    }
+
+    /// Sets where `{nonce}` is: a signed value with no other meaning.
+    #[must_use]
+    pub fn with_nonce(self, at: impl IntoIterator<Item = Field>) -> Self {
+        Self { nonce: Vec::from_iter(at), ..self }
+    }
+
+    /// Sets what `{custom}` stands for, where a template can't express the signed bytes.
+    ///
+    /// The function gets the public URL and the request, and returns every spelling that the
+    /// sender may have signed, the usual one first. It answers for covering the body, unless the
+    /// template has `{body}` too.
+    #[must_use]
+    pub fn with_custom_part(self, part: fn(&str, Request<'_>) -> Vec<Vec<u8>>) -> Self {
+        Self { custom_part: Some(part), ..self }
+    }
+
+    /// Refuses to start without [`with_url`](Self::with_url), for a custom part that signs it.
+    #[must_use]
+    pub fn with_url_required(self) -> Self {
+        Self { url_required: true, ..self }
+    }
+
+    /// Admits that the body isn't signed. Without this, such a scheme is refused as a mistake.
+    #[must_use]
+    pub fn with_unsigned_body(self) -> Self {
+        Self { unsigned_body: true, ..self }
+    }
+
+    /// Sets where the event id is.
+    #[must_use]
+    pub fn with_event_id(self, at: impl IntoIterator<Item = Field>) -> Self {
+        Self { event_id: Vec::from_iter(at), ..self }
+    }
+
+    /// Sets where the event type is. List the signed body before an unsigned header.
+    #[must_use]
+    pub fn with_event_type(self, at: impl IntoIterator<Item = Field>) -> Self {
+        Self { event_type: Vec::from_iter(at), ..self }
+    }
+
+    /// Sets where the creation time is: RFC 3339, or Unix seconds or milliseconds.
+    #[must_use]
+    pub fn with_created_at(self, at: impl IntoIterator<Item = Field>) -> Self {
+        Self { created_at: Vec::from_iter(at), ..self }
+    }
+
+    /// Sets where the value is that reads `true` in a test event.
+    #[must_use]
+    pub fn with_test_flag(self, at: impl IntoIterator<Item = Field>) -> Self {
+        Self { test_flag: Vec::from_iter(at), ..self }
+    }
+
+    /// Adds headers to keep with each event, beside those that other fields name.
+    #[must_use]
+    pub fn with_kept_headers(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.kept_headers.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Says that a body may be a form whose first field, `name`, holds the JSON.
+    #[must_use]
+    pub fn with_form_payload(self, name: impl Into<String>) -> Self {
+        Self { form_payload: Some(name.into()), ..self }
+    }
+
+    /// Says that a body is an array of events. The event fields then describe each item.
+    #[must_use]
+    pub fn with_batches(self) -> Self {
+        Self { batches: true, ..self }
+    }
+
+    /// Says that the provider delivers in order, which an inbox then keeps.
+    #[must_use]
+    pub fn with_in_order_delivery(self) -> Self {
+        Self { in_order: true, ..self }
+    }
+
+    /// Adds a request that is answered without reaching a handler.
+    #[must_use]
+    pub fn with_handshake(mut self, handshake: Handshake) -> Self {
+        self.handshakes.push(handshake);
+        self
+    }
+
+    /// Sets the 2xx status that the provider expects. The default is 200.
+    #[must_use]
+    pub fn with_success_status(self, success_status: StatusCode) -> Self {
+        Self { success_status, ..self }
+    }
+}
+
+/// Settings of one endpoint.
+impl Scheme {
+    /// Sets the URL as registered with the provider, for schemes that sign it.
+    ///
+    /// It is never taken from `Host` or `X-Forwarded-*`, which anyone can send.
+    #[must_use]
+    pub fn with_url(self, url: impl AsRef<str>) -> Self {
+        Self { url: Some(url.as_ref().trim().to_owned()), ..self }
+    }
+
+    /// Sets this endpoint's id, without which Standard Webhooks' `v2a` entries are skipped.
+    #[must_use]
+    pub fn with_endpoint_id(self, id: impl AsRef<str>) -> Self {
+        Self { endpoint_id: Some(id.as_ref().trim().to_owned()), ..self }
+    }
+
+    /// Sets the token that a [hub challenge](Handshake::hub_challenge) must present.
+    #[must_use]
+    pub fn with_verify_token(self, token: impl Into<String>) -> Self {
+        Self { verify_token: Some(Secret::new(token.into())), ..self }
+    }
+
+    /// Sets how far a timestamp may be from our clock, on either side. The default is 300 s.
+    #[must_use]
+    pub fn with_tolerance(self, tolerance: Duration) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// Sets the largest body that a receiver reads. The default is 10 MiB.
+    #[must_use]
+    pub fn with_max_body(self, bytes: usize) -> Self {
+        Self { max_body: bytes, ..self }
+    }
+
+    /// Sets the most signatures that a request may carry. The default is 16.
+    #[must_use]
+    pub fn with_max_signatures(self, count: usize) -> Self {
+        Self { max_signatures: count, ..self }
+    }
+
+    /// Sets the longest signature header, over all its lines. The default is 8 KiB.
+    #[must_use]
+    pub fn with_max_signature_header(self, bytes: usize) -> Self {
+        Self { max_signature_header: bytes, ..self }
+    }
+}

@@ -1,0 +1,142 @@
+//! Where in a request a value is.
+
+use std::{borrow::Cow, fmt};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::{Request, VerifyError, json};
+
+/// The place of one value in a request.
+///
+/// In a scheme file it is a table with one key, such as `{ header = "X-Id" }`,
+/// `{ entry = "t=" }` or `{ json = "/id" }`, or the string `"body-digest"`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(transparent)]
+pub struct Field(pub(crate) Place);
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Place {
+    Header(String),
+    Entry(String),
+    Json(String),
+    Form(String),
+    BodyDigest,
+    #[serde(skip)]
+    Computed(fn(Request<'_>) -> Option<String>),
+}
+
+impl Field {
+    /// A header, in any letter case.
+    pub fn header(name: impl Into<String>) -> Self {
+        Self(Place::Header(name.into()))
+    }
+
+    /// The entry of the signature header that starts with `prefix`, such as `t=`.
+    /// Only a timestamp can be there.
+    pub fn entry(prefix: impl Into<String>) -> Self {
+        Self(Place::Entry(prefix.into()))
+    }
+
+    /// The string, number or boolean at a JSON pointer in the body.
+    pub fn json(pointer: impl Into<String>) -> Self {
+        Self(Place::Json(pointer.into()))
+    }
+
+    /// A field of a URL-encoded body.
+    pub fn form(name: impl Into<String>) -> Self {
+        Self(Place::Form(name.into()))
+    }
+
+    /// The body's SHA-256 in hex. As an event id it merges equal bodies, so use it only where
+    /// every body carries its own time or ids.
+    pub fn body_digest() -> Self {
+        Self(Place::BodyDigest)
+    }
+
+    /// A value that a function works out from the body and the
+    /// [kept headers](crate::Scheme::with_kept_headers). An id is trusted as if it were in the
+    /// body, so it must not depend on a header.
+    pub fn computed(compute: fn(Request<'_>) -> Option<String>) -> Self {
+        Self(Place::Computed(compute))
+    }
+
+    pub(crate) fn header_name(&self) -> Option<&str> {
+        match &self.0 {
+            Place::Header(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_in_body(&self) -> bool {
+        !matches!(self.0, Place::Header(_) | Place::Entry(_))
+    }
+
+    /// Reads the value. An entry is not read here, since it belongs to the signature header.
+    pub(crate) fn read<'a>(
+        &self,
+        request: Request<'a>,
+    ) -> Result<Option<Cow<'a, [u8]>>, VerifyError> {
+        let text = match &self.0 {
+            Place::Header(name) => {
+                let mut only = Ok(None);
+                request.headers().each(name, &mut |line| {
+                    only = self.agree(only.clone(), line.trim_ascii());
+                });
+                return Ok(only?.map(Cow::Borrowed));
+            }
+            Place::Entry(_) => None,
+            Place::Json(pointer) => json::text_at(request.body(), pointer),
+            Place::Form(name) => form_value(request.body(), name),
+            Place::BodyDigest => Some(const_hex::encode(Sha256::digest(request.body())).into()),
+            Place::Computed(compute) => compute(request).map(Cow::Owned),
+        };
+        Ok(text.map(|text| match text {
+            Cow::Borrowed(text) => Cow::Borrowed(text.as_bytes()),
+            Cow::Owned(text) => Cow::Owned(text.into_bytes()),
+        }))
+    }
+
+    /// Folds repeats of a value. Repeats that differ are refused, because two readers could
+    /// each pick another.
+    pub(crate) fn agree<'a>(
+        &self,
+        so_far: Result<Option<&'a [u8]>, VerifyError>,
+        next: &'a [u8],
+    ) -> Result<Option<&'a [u8]>, VerifyError> {
+        match so_far? {
+            Some(first) if first != next => {
+                Err(VerifyError::malformed(self, "is given twice, with different values"))
+            }
+            _ => Ok(Some(next)),
+        }
+    }
+}
+
+pub(crate) fn form_value<'a>(form: &'a [u8], name: &str) -> Option<Cow<'a, str>> {
+    form_urlencoded::parse(form).find(|(other, _)| other == name).map(|(_, value)| value)
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Place::Header(name) => write!(f, "header `{name}`"),
+            Place::Entry(prefix) => write!(f, "the `{prefix}` entry of the signature header"),
+            Place::Json(pointer) => write!(f, "`{pointer}` in the body"),
+            Place::Form(name) => write!(f, "form field `{name}`"),
+            Place::BodyDigest => f.write_str("the body's SHA-256"),
+            Place::Computed(_) => f.write_str("a computed value"),
+        }
+    }
+}
+
+/// Lets a lone field stand where a list of fallbacks is taken.
+impl IntoIterator for Field {
+    type Item = Self;
+    type IntoIter = std::iter::Once<Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        std::iter::once(self)
+    }
+}

@@ -1,0 +1,149 @@
+//! Scheme files.
+
+use std::{fmt, time::Duration};
+
+use http::StatusCode;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, value},
+};
+
+use super::{Field, Scheme, Signature};
+use crate::{Handshake, KeyFormat, SetupError, TimeFormat};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    name: String,
+    signatures_in: FieldList,
+    signatures: Vec<Signature>,
+    key_format: KeyFormat,
+    separator: Option<String>,
+    #[serde(default)]
+    timestamp: FieldList,
+    #[serde(default)]
+    time_format: TimeFormat,
+    tolerance_secs: Option<u64>,
+    #[serde(default)]
+    nonce: FieldList,
+    #[serde(default)]
+    event_id: FieldList,
+    #[serde(default)]
+    event_type: FieldList,
+    #[serde(default)]
+    created_at: FieldList,
+    #[serde(default)]
+    test_flag: FieldList,
+    #[serde(default)]
+    kept_headers: Vec<String>,
+    form_payload: Option<String>,
+    #[serde(default)]
+    handshakes: Vec<Handshake>,
+    success_status: Option<u16>,
+    max_body: Option<usize>,
+    #[serde(default)]
+    unsigned_body: bool,
+    #[serde(default)]
+    batches: bool,
+    #[serde(default)]
+    in_order_delivery: bool,
+}
+
+impl Scheme {
+    /// Reads a scheme file. Needs the `toml` feature.
+    ///
+    /// ```
+    /// let scheme = hookwell_core::Scheme::from_toml(r#"
+    ///     name = "acme"
+    ///     key_format = "text"
+    ///     signatures_in = { header = "Acme-Signature" }
+    ///     timestamp = { entry = "t=" }
+    ///     event_id = { json = "/id" }
+    ///
+    ///     [[signatures]]
+    ///     prefix = "v1="
+    ///     algorithm = "hmac-sha256"
+    ///     encoding = "hex"
+    ///     template = "{timestamp}.{body}"
+    /// "#)?;
+    /// assert_eq!(scheme.name(), "acme");
+    /// # Ok::<(), hookwell_core::SetupError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Names the field that is unknown, missing or unsafe.
+    pub fn from_toml(text: &str) -> Result<Self, SetupError> {
+        let mistake = |field: &str, error: &toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            let field = if field == "." { "(top level)" } else { field };
+            SetupError::scheme(field, format!("{} (line {line})", error.message()))
+        };
+        let parser = toml::Deserializer::parse(text).map_err(|error| mistake(".", &error))?;
+        let file: File = serde_path_to_error::deserialize(parser)
+            .map_err(|error| mistake(&error.path().to_string(), error.inner()))?;
+
+        let base = Self::new(file.name, file.signatures_in.0);
+        let status = file.success_status.map_or(Ok(base.success_status), StatusCode::from_u16);
+        let scheme = Self {
+            signatures: file.signatures,
+            key_format: file.key_format,
+            separator: file.separator.unwrap_or(base.separator),
+            timestamp: file.timestamp.0,
+            time_format: file.time_format,
+            tolerance: file.tolerance_secs.map_or(base.tolerance, Duration::from_secs),
+            nonce: file.nonce.0,
+            event_id: file.event_id.0,
+            event_type: file.event_type.0,
+            created_at: file.created_at.0,
+            test_flag: file.test_flag.0,
+            kept_headers: file.kept_headers,
+            form_payload: file.form_payload,
+            handshakes: file.handshakes,
+            success_status: status
+                .map_err(|error| SetupError::scheme("success_status", error.to_string()))?,
+            max_body: file.max_body.unwrap_or(base.max_body),
+            unsigned_body: file.unsigned_body,
+            batches: file.batches,
+            in_order: file.in_order_delivery,
+            ..base
+        };
+        scheme.validate_description()?;
+        Ok(scheme)
+    }
+}
+
+/// One field or a list. An untagged enum would do, but it hides what is wrong with a field.
+#[derive(Default)]
+struct FieldList(Vec<Field>);
+
+impl<'de> Deserialize<'de> for FieldList {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default()).map(Self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for FieldList {
+    type Value = Vec<Field>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(r#"a field such as { header = "X-Id" }, or a list of them"#)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(vec![Field::deserialize(value::StrDeserializer::new(text))?])
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let field = Field::deserialize(value::MapAccessDeserializer::new(&mut map))?;
+        match map.next_key::<String>()? {
+            None => Ok(vec![field]),
+            Some(_) => Err(de::Error::custom("a field has one key; write several as a list")),
+        }
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
+        Vec::deserialize(value::SeqAccessDeserializer::new(list))
+    }
+}

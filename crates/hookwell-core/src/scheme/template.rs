@@ -1,0 +1,90 @@
+//! Templates of the signed bytes, such as `{id}.{timestamp}.{body}`.
+
+use serde::Deserialize;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Part {
+    Text(String),
+    Id,
+    Timestamp,
+    Nonce,
+    Body,
+    Url,
+    Method,
+    EndpointId,
+    Custom,
+    /// Kept so that building a scheme can't fail. Validation reports it.
+    Unknown(String),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
+pub(crate) struct Template(pub(crate) Vec<Part>);
+
+impl Template {
+    pub(crate) fn covers(&self, part: &Part) -> bool {
+        self.0.contains(part)
+    }
+
+    /// The text that follows `part`, which must therefore not occur inside it.
+    pub(crate) fn separator_after(&self, part: &Part) -> Option<&str> {
+        self.0.windows(2).find_map(|pair| match pair {
+            [first, Part::Text(text)] if first == part => Some(text.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl From<String> for Template {
+    fn from(template: String) -> Self {
+        let text = |text: &str| (!text.is_empty()).then(|| Part::Text(text.to_owned()));
+        let mut pieces = template.split('{');
+        let mut parts = Vec::from_iter(pieces.next().and_then(text));
+        for piece in pieces {
+            let (name, rest) = piece.split_once('}').unwrap_or(("", piece));
+            parts.push(match name {
+                "id" => Part::Id,
+                "timestamp" => Part::Timestamp,
+                "nonce" => Part::Nonce,
+                "body" => Part::Body,
+                "url" => Part::Url,
+                "method" => Part::Method,
+                "endpoint_id" => Part::EndpointId,
+                "custom" => Part::Custom,
+                _ => Part::Unknown(format!("{{{piece}")),
+            });
+            parts.extend(text(rest));
+        }
+        Self(parts)
+    }
+}
+
+/// The values that a template can name.
+#[derive(Clone, Copy)]
+pub(crate) struct Values<'a> {
+    pub(crate) id: &'a [u8],
+    pub(crate) timestamp: &'a [u8],
+    pub(crate) nonce: &'a [u8],
+    pub(crate) body: &'a [u8],
+    pub(crate) url: &'a str,
+    pub(crate) method: &'a str,
+    pub(crate) endpoint_id: &'a str,
+    pub(crate) custom: &'a [u8],
+}
+
+impl<'a> Values<'a> {
+    /// The signed bytes in pieces, so that a body is hashed where it lies.
+    pub(crate) fn fill(self, template: &'a Template) -> impl Iterator<Item = &'a [u8]> {
+        template.0.iter().map(move |part| match part {
+            Part::Text(text) | Part::Unknown(text) => text.as_bytes(),
+            Part::Id => self.id,
+            Part::Timestamp => self.timestamp,
+            Part::Nonce => self.nonce,
+            Part::Body => self.body,
+            Part::Url => self.url.as_bytes(),
+            Part::Method => self.method.as_bytes(),
+            Part::EndpointId => self.endpoint_id.as_bytes(),
+            Part::Custom => self.custom,
+        })
+    }
+}
