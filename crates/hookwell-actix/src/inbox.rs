@@ -1,0 +1,44 @@
+//! Inbox mode.
+
+use actix_web::{Handler, HttpRequest, HttpResponse, web::Payload};
+use futures_util::future::LocalBoxFuture;
+use hookwell_receiver::{Inbox, Receiver, adapter};
+
+use crate::convert::{Head, response};
+
+/// A handler that verifies each request, commits its events to an inbox, and then answers.
+///
+/// ```
+/// use actix_web::web;
+/// use hookwell_actix::InboxService;
+/// use hookwell_core::Verifier;
+/// use hookwell_receiver::Inbox;
+///
+/// fn routes(app: &mut web::ServiceConfig, inbox: &Inbox, verifier: Verifier) {
+///     app.route("/hooks/clemta", web::post().to(InboxService::new(inbox, verifier)));
+/// }
+/// ```
+#[derive(Debug, Clone)]
+pub struct InboxService {
+    inbox: Inbox,
+    receiver: Receiver,
+}
+
+impl InboxService {
+    /// A handler for a verifier, or for a [`Receiver`] with more settings.
+    pub fn new(inbox: &Inbox, receiver: impl Into<Receiver>) -> Self {
+        Self { inbox: inbox.clone(), receiver: receiver.into() }
+    }
+}
+
+impl Handler<(HttpRequest, Payload)> for InboxService {
+    type Output = HttpResponse;
+    type Future = LocalBoxFuture<'static, HttpResponse>;
+
+    fn call(&self, (request, body): (HttpRequest, Payload)) -> Self::Future {
+        let Self { inbox, receiver } = self.clone();
+        Box::pin(async move {
+            response(adapter::store(&receiver, &inbox, Head::of(&request).request(), body).await)
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Inline mode.
+
+use std::{
+    future::{Ready, ready},
+    rc::Rc,
+};
+
+use actix_web::{
+    Error, HttpMessage,
+    body::EitherBody,
+    dev::{Extensions, Service, ServiceRequest, ServiceResponse, Transform, forward_ready},
+    error::{ErrorInternalServerError, InternalError},
+    http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue},
+    web::{Data, JsonConfig, PayloadConfig},
+};
+use futures_util::future::LocalBoxFuture;
+use hookwell_receiver::{Receiver, adapter};
+
+use crate::convert::{Head, response};
+
+/// Lets only genuine events reach a route, and with a dedupe store only once.
+///
+/// A 2xx from the route marks the event as done. Anything else, a panic too, lets the sender's
+/// retry run it again. The route runs to its end even if the sender hangs up, but actix-web ends
+/// it with its worker, so call [`Receiver::drain`] before the server stops.
+///
+/// The route gets the verified bytes, and `Bytes` and `Json` can read them whatever their size,
+/// unless the application configures those itself. The [crate's page](crate) has an example.
+#[derive(Debug, Clone)]
+pub struct WebhookMiddleware {
+    receiver: Receiver,
+}
+
+impl WebhookMiddleware {
+    /// Middleware for a [`Receiver`], or for a bare verifier.
+    pub fn new(receiver: impl Into<Receiver>) -> Self {
+        Self { receiver: receiver.into() }
+    }
+}
+
+impl<S, B> Transform<S, ServiceRequest> for WebhookMiddleware
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error> + 'static,
+    B: 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Transform = WebhookService<S>;
+    type InitError = ();
+    type Future = Ready<Result<WebhookService<S>, ()>>;
+
+    fn new_transform(&self, route: S) -> Self::Future {
+        ready(Ok(WebhookService { receiver: self.receiver.clone(), route: Rc::new(route) }))
+    }
+}
+
+/// A route behind a [`WebhookMiddleware`].
+#[derive(Debug)]
+pub struct WebhookService<S> {
+    receiver: Receiver,
+    route: Rc<S>,
+}
+
+impl<S, B> Service<ServiceRequest> for WebhookService<S>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error> + 'static,
+    B: 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self::Response, Error>>;
+
+    forward_ready!(route);
+
+    fn call(&self, mut request: ServiceRequest) -> Self::Future {
+        let (receiver, route) = (self.receiver.clone(), self.route.clone());
+        Box::pin(async move {
+            // The bare payload: only actix-web's extractors decompress.
+            let body = request.take_payload();
+            let admitted =
+                adapter::admit(receiver, Head::of(request.request()).request(), body).await;
+            let admitted = match admitted {
+                Ok(admitted) => admitted,
+                Err(answer) => {
+                    return Ok(request.into_response(response(answer)).map_into_right_body());
+                }
+            };
+            refill(&mut request, &admitted);
+
+            // In a task, because a request's own future is dropped when the sender hangs up.
+            actix_web::rt::spawn(run(admitted, route, request))
+                .await
+                .map_err(ErrorInternalServerError)?
+        })
+    }
+}
+
+async fn run<B>(
+    admitted: adapter::Admitted,
+    route: Rc<impl Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>>,
+    request: ServiceRequest,
+) -> Result<ServiceResponse<EitherBody<B>>, Error> {
+    // A response needs its request, and no spare can be kept: actix-web's routers panic unless
+    // they hold the only one. So it stays here until the route really starts.
+    let mut unrouted = Some(request);
+    let routed = async { route.call(unrouted.take().expect("the route starts once")).await };
+    let result = admitted
+        .run(routed, |routed| routed.as_ref().is_ok_and(|response| response.status().is_success()));
+    match (result.await, unrouted) {
+        (Ok(routed), _) => routed.map(ServiceResponse::map_into_left_body),
+        (Err(answer), Some(request)) => {
+            Ok(request.into_response(response(answer)).map_into_right_body())
+        }
+        (Err(answer), None) => {
+            Err(InternalError::from_response("the route didn't finish", response(answer)).into())
+        }
+    }
+}
+
+/// Gives the route the verified body and the event.
+fn refill(request: &mut ServiceRequest, admitted: &adapter::Admitted) {
+    /// The smaller of the limits that actix-web's `Bytes` and `Json` have by default.
+    const DEFAULT_LIMIT: usize = 256 << 10;
+
+    let body = admitted.body();
+    if admitted.is_unwrapped() {
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        request.headers_mut().insert(CONTENT_LENGTH, body.len().into());
+    }
+    if body.len() > DEFAULT_LIMIT {
+        let mut limits = Extensions::new();
+        unless_configured(request, &mut limits, PayloadConfig::new(body.len()));
+        unless_configured(request, &mut limits, JsonConfig::default().limit(body.len()));
+        request.add_data_container(Rc::new(limits));
+    }
+    request.extensions_mut().insert(admitted.extension());
+    request.set_payload(body.into());
+}
+
+fn unless_configured<T: 'static>(request: &ServiceRequest, limits: &mut Extensions, config: T) {
+    if request.app_data::<T>().is_none() && request.app_data::<Data<T>>().is_none() {
+        limits.insert(config);
+    }
+}

@@ -1,0 +1,215 @@
+//! Running a handler once per event, while its sender waits.
+
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use tokio::time::{sleep, timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
+
+use crate::{
+    Event,
+    lease::Terms,
+    store::{Claim, DedupeStore, Fence, Key, Lease, StoreError},
+};
+
+/// A dedupe store and its settings. Wherever one is taken, so is a bare store.
+///
+/// ```
+/// # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
+/// use hookwell_receiver::{Dedupe, Event, MemoryStore, RunError};
+///
+/// let dedupe = Dedupe::new(MemoryStore::new()).consumer("billing");
+/// let event = Event::new("stripe", "evt_1", "{}");
+/// let charge = || async { Ok::<_, String>("charged") };
+/// assert!(matches!(dedupe.run(&event, charge()).await, Ok(Ok("charged"))));
+/// assert!(matches!(dedupe.run(&event, charge()).await, Err(RunError::Duplicate)));
+/// # });
+/// ```
+#[derive(Clone)]
+pub struct Dedupe {
+    /// `None` for a receiver that only verifies.
+    pub(crate) store: Option<Arc<dyn DedupeStore>>,
+    pub(crate) terms: Terms,
+    running: TaskTracker,
+    draining: CancellationToken,
+}
+
+/// Why [`Dedupe::run`] has no result from the handler.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The event is already done.
+    #[error("the event is already done")]
+    Duplicate,
+    /// Another run holds the event, or has taken it over from this one.
+    #[error("the event is running elsewhere")]
+    InFlight,
+    /// The store failed, so the handler was not started.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// [`Dedupe::drain`] has been called, so the handler was not started.
+    #[error("shutting down")]
+    Draining,
+    /// The handler panicked.
+    #[error("the handler panicked")]
+    Panicked,
+    /// The handler was cancelled at its timeout.
+    #[error("the handler timed out")]
+    TimedOut,
+}
+
+impl Dedupe {
+    /// Deduplicates in `store`, with the default settings.
+    pub fn new(store: impl DedupeStore) -> Self {
+        Self { store: Some(Arc::new(store)), ..Self::without_store() }
+    }
+
+    pub(crate) fn without_store() -> Self {
+        let (running, draining) = (TaskTracker::new(), CancellationToken::new());
+        Self { store: None, terms: Terms::default(), running, draining }
+    }
+
+    /// Names the application, so that two that share a store each get every event.
+    /// The default is `default`.
+    #[must_use]
+    pub fn consumer(mut self, name: impl Into<Arc<str>>) -> Self {
+        self.terms.consumer = name.into();
+        self
+    }
+
+    /// Sets how long a dead process keeps others from an event. The default is 30 s.
+    #[must_use]
+    pub fn lease(mut self, duration: Duration) -> Self {
+        self.terms.lease = duration;
+        self
+    }
+
+    /// Sets how long a finished event's id is kept. The default is 35 days.
+    #[must_use]
+    pub fn retention(mut self, duration: Duration) -> Self {
+        self.terms.retention = duration;
+        self
+    }
+
+    /// Sets when a handler is cancelled. The default is 5 minutes.
+    #[must_use]
+    pub fn handler_timeout(mut self, duration: Duration) -> Self {
+        self.terms.handler_timeout = duration;
+        self
+    }
+
+    /// Sets how long to wait for the store. The default is 5 s.
+    #[must_use]
+    pub fn store_timeout(mut self, duration: Duration) -> Self {
+        self.terms.store_timeout = duration;
+        self
+    }
+
+    /// The application's name.
+    pub fn consumer_name(&self) -> &str {
+        &self.terms.consumer
+    }
+
+    /// How long a finished event's id is kept.
+    pub fn retention_period(&self) -> Duration {
+        self.terms.retention
+    }
+
+    /// Claims the event and runs `handler`. `Ok` completes the claim, and all else releases it.
+    ///
+    /// If this future is dropped, the claim lasts until its lease runs out.
+    ///
+    /// # Errors
+    ///
+    /// If the handler was not started, or didn't reach its end.
+    pub async fn run<T, E>(
+        &self,
+        event: &Event,
+        handler: impl Future<Output = Result<T, E>>,
+    ) -> Result<Result<T, E>, RunError> {
+        // Counted before the check, so that `drain` can't miss a run that passes it.
+        let _running = self.running.token();
+        if self.is_draining() {
+            return Err(RunError::Draining);
+        }
+        let guarded = async {
+            match timeout(self.terms.handler_timeout, AssertUnwindSafe(handler).catch_unwind())
+                .await
+            {
+                Ok(Ok(result)) => Ok(result),
+                Ok(Err(_)) => Err(RunError::Panicked),
+                Err(_) => Err(RunError::TimedOut),
+            }
+        };
+        let Some(store) = self.store.as_ref().filter(|_| event.has_given_id()) else {
+            return guarded.await;
+        };
+
+        let lease = Lease::new(Key::of(&self.terms.consumer, event), self.terms.lease)
+            .with_retention(self.terms.retention);
+        match self.terms.call(store.claim(&lease)).await {
+            Ok(Claim::Yours) => {}
+            Ok(Claim::InFlight) => return Err(RunError::InFlight),
+            Ok(Claim::Done) => return Err(RunError::Duplicate),
+            Err(error) => return Err(error.into()),
+        }
+        let result = tokio::select! {
+            biased;
+            result = guarded => result,
+            () = self.terms.until_lost(&**store, &lease) => {
+                tracing::warn!("another run took the event over, so this one was cancelled");
+                return Err(RunError::InFlight);
+            }
+        };
+        if let Ok(Ok(_)) = result {
+            self.complete(store, lease).await;
+        } else if let Err(error) = self.terms.call(store.release(&lease)).await {
+            tracing::warn!(%error, "can't release the claim; it ends with its lease");
+        }
+        result
+    }
+
+    /// The work is done, so a failing store must not make the sender retry it.
+    async fn complete(&self, store: &Arc<dyn DedupeStore>, lease: Lease) {
+        let report = |result| match result {
+            Ok(Fence::Held) => {}
+            Ok(Fence::Lost) => tracing::warn!("the handler finished after its lease had ended"),
+            Err(error) => tracing::error!(%error, "the event is done, but a duplicate would run"),
+        };
+        match self.terms.call(store.complete(&lease)).await {
+            Err(error) if error.is_transient() => {
+                let (Self { terms, draining, .. }, store) = (self.clone(), store.clone());
+                let retries = async move {
+                    let give_up = draining.cancelled().then(|()| sleep(terms.store_timeout));
+                    report(terms.persist(|| store.complete(&lease), give_up).await);
+                };
+                self.running.spawn(retries.in_current_span());
+            }
+            answered => report(answered),
+        }
+    }
+
+    /// Starts no more handlers, and waits for those that run and for their completions.
+    pub async fn drain(&self) {
+        self.running.close();
+        self.draining.cancel();
+        self.running.wait().await;
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.running.is_closed()
+    }
+}
+
+impl<S: DedupeStore> From<S> for Dedupe {
+    fn from(store: S) -> Self {
+        Self::new(store)
+    }
+}
+
+impl fmt::Debug for Dedupe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dedupe").field("terms", &self.terms).finish_non_exhaustive()
+    }
+}

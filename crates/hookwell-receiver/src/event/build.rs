@@ -1,0 +1,147 @@
+//! Making events: from a verified delivery, or by hand for stores, feeds and tests.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
+
+use bytes::Bytes;
+use hookwell_core::{Delivery, Headers};
+
+use super::{Envelope, Event, HeaderLines, Id, Raw, cut_type, read_type};
+use crate::{receiver::Origin, store::Completion};
+
+impl Envelope {
+    fn new(source: Arc<str>, body: Bytes) -> Self {
+        Self {
+            source,
+            body,
+            headers: HeaderLines::default(),
+            key_label: None,
+            received_at: SystemTime::now(),
+            attempt: 1,
+            in_order: false,
+            completion: None,
+            origin: None,
+            id: OnceLock::new(),
+            event_type: OnceLock::new(),
+            created_at: OnceLock::new(),
+            is_test: OnceLock::new(),
+        }
+    }
+}
+
+impl From<Envelope> for Event {
+    fn from(envelope: Envelope) -> Self {
+        Self { envelope: Arc::new(envelope), payload: Raw }
+    }
+}
+
+/// Making an event by hand, as a store, a feed or a handler's unit test does.
+impl Event {
+    /// An event that arrives now, with no type.
+    pub fn new(
+        source: impl Into<Arc<str>>,
+        id: impl Into<Arc<str>>,
+        body: impl Into<Bytes>,
+    ) -> Self {
+        let id = Id::Given(id.into()).into();
+        Envelope { id, ..Envelope::new(source.into(), body.into()) }.into()
+    }
+
+    /// Sets the type.
+    #[must_use]
+    pub fn with_event_type(self, event_type: &str) -> Self {
+        self.with(|it| it.event_type = cut_type(event_type).into())
+    }
+
+    /// Sets the creation time.
+    #[must_use]
+    pub fn with_created_at(self, time: SystemTime) -> Self {
+        self.with(|it| it.created_at = Some(time).into())
+    }
+
+    /// Sets the time of arrival.
+    #[must_use]
+    pub fn with_received_at(self, time: SystemTime) -> Self {
+        self.with(|it| it.received_at = time)
+    }
+
+    /// Sets the attempt.
+    #[must_use]
+    pub fn with_attempt(self, attempt: u32) -> Self {
+        self.with(|it| it.attempt = attempt)
+    }
+
+    /// Sets the label of the key that matched.
+    #[must_use]
+    pub fn with_key_label(self, label: &str) -> Self {
+        self.with(|it| it.key_label = Some(label.into()))
+    }
+
+    /// Sets whether it is a test event.
+    #[must_use]
+    pub fn with_test(self, is_test: bool) -> Self {
+        self.with(|it| it.is_test = is_test.into())
+    }
+
+    /// Sets the headers from `name: value` lines, as [`header_lines`](Self::header_lines) gives.
+    #[must_use]
+    pub fn with_header_lines(self, lines: impl Into<Bytes>) -> Self {
+        self.with(|it| it.headers = HeaderLines(lines.into()))
+    }
+
+    /// Sets whether its provider delivers in order, which an inbox then keeps by default.
+    #[must_use]
+    pub fn with_in_order_delivery(self, in_order: bool) -> Self {
+        self.with(|it| it.in_order = in_order)
+    }
+
+    /// The headers as `name: value` lines, for a store to keep.
+    pub fn header_lines(&self) -> &Bytes {
+        &self.envelope.headers.0
+    }
+
+    pub(crate) fn with_completion(self, completion: Arc<Completion>) -> Self {
+        self.with(|it| it.completion = Some(completion))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Envelope)) -> Self {
+        change(Arc::make_mut(&mut self.envelope));
+        self
+    }
+
+    pub(crate) fn verified(
+        origin: &Arc<Origin>,
+        delivery: &Delivery<'_>,
+        headers: &dyn Headers,
+        payload: Bytes,
+    ) -> Self {
+        let scheme = origin.verifier.scheme();
+        let envelope = Envelope {
+            headers: HeaderLines::keep(scheme, headers),
+            key_label: Some(delivery.key_label().into()),
+            in_order: scheme.is_in_order(),
+            origin: Some(origin.clone()),
+            ..Envelope::new(origin.source.clone(), payload)
+        };
+        envelope.into()
+    }
+
+    /// One event for each item of a batch, or else this event alone.
+    pub(crate) fn items(&self) -> Vec<Self> {
+        let Some(items) = self.envelope.fields().and_then(|fields| fields.items()) else {
+            return vec![self.clone()];
+        };
+        let events = items.into_iter().map(|item| Envelope {
+            body: self.body().slice_ref(item.body()),
+            origin: None,
+            id: Id::read(item).unwrap_or_else(Id::make_up).into(),
+            event_type: read_type(item).into(),
+            created_at: item.created_at().into(),
+            is_test: item.is_test().into(),
+            ..Envelope::clone(&self.envelope)
+        });
+        events.map(Self::from).collect()
+    }
+}

@@ -1,0 +1,208 @@
+//! An event, as handlers see it.
+
+mod build;
+mod headers;
+mod payload;
+
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
+
+use bytes::Bytes;
+use hookwell_core::{Fields, Request};
+
+use self::headers::HeaderLines;
+pub use self::payload::{DecodeError, Payload, Raw};
+use crate::{receiver::Origin, store::Completion};
+
+/// One event: its body read as a `T`, and what is known about it. It dereferences to `T`.
+///
+/// ```
+/// use hookwell_receiver::Event;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Payment { cents: u64 }
+///
+/// let event: Event<Payment> = Event::new("stripe", "evt_1", r#"{"cents":250}"#).decode()?;
+/// assert_eq!((event.id(), event.cents), ("evt_1", 250));
+/// # Ok::<(), hookwell_receiver::DecodeError>(())
+/// ```
+#[derive(Clone)]
+pub struct Event<T = Raw> {
+    envelope: Arc<Envelope>,
+    payload: T,
+}
+
+#[derive(Clone)]
+struct Envelope {
+    source: Arc<str>,
+    body: Bytes,
+    headers: HeaderLines,
+    key_label: Option<Box<str>>,
+    received_at: SystemTime,
+    attempt: u32,
+    in_order: bool,
+    completion: Option<Arc<Completion>>,
+    /// Says where the values below are, so that the body is parsed only if one is asked for.
+    origin: Option<Arc<Origin>>,
+    id: OnceLock<Id>,
+    event_type: OnceLock<Option<Box<str>>>,
+    created_at: OnceLock<Option<SystemTime>>,
+    is_test: OnceLock<bool>,
+}
+
+#[derive(Clone)]
+enum Id {
+    Given(Arc<str>),
+    MadeUp(Arc<str>),
+}
+
+impl Id {
+    fn read(fields: Fields<'_>) -> Option<Self> {
+        fields.id().map(|id| Self::Given(id.into()))
+    }
+
+    fn make_up() -> Self {
+        Self::MadeUp(format!("hookwell_{:032x}", rand::random::<u128>()).into())
+    }
+}
+
+fn read_type(fields: Fields<'_>) -> Option<Box<str>> {
+    cut_type(&fields.event_type()?)
+}
+
+fn cut_type(text: &str) -> Option<Box<str>> {
+    /// Types are indexed and logged, and some come from a header that anyone can change.
+    const LONGEST: usize = 256;
+    (!text.is_empty()).then(|| text[..text.floor_char_boundary(LONGEST)].into())
+}
+
+impl Envelope {
+    fn fields(&self) -> Option<Fields<'_>> {
+        let scheme = self.origin.as_ref()?.verifier.scheme();
+        Some(Fields::new(scheme, Request::new(&self.headers, &self.body)))
+    }
+
+    fn id(&self) -> &Id {
+        self.id.get_or_init(|| self.fields().and_then(Id::read).unwrap_or_else(Id::make_up))
+    }
+}
+
+impl<T> Event<T> {
+    /// The event's id. If the sender gave none, it is a random one that starts with `hookwell_`.
+    pub fn id(&self) -> &str {
+        self.shared_id()
+    }
+
+    /// The event's type, cut to 256 bytes.
+    pub fn event_type(&self) -> Option<&str> {
+        let envelope = &self.envelope;
+        envelope.event_type.get_or_init(|| envelope.fields().and_then(read_type)).as_deref()
+    }
+
+    /// Who sent it: the provider's name, unless the receiver or the tenant names another.
+    pub fn source(&self) -> &str {
+        &self.envelope.source
+    }
+
+    /// When the provider says that it happened.
+    pub fn created_at(&self) -> Option<SystemTime> {
+        *self.envelope.created_at.get_or_init(|| self.envelope.fields()?.created_at())
+    }
+
+    /// When it arrived.
+    pub fn received_at(&self) -> SystemTime {
+        self.envelope.received_at
+    }
+
+    /// How many times an inbox has taken it, this time included. Inline, it is always 1.
+    pub fn attempt(&self) -> u32 {
+        self.envelope.attempt
+    }
+
+    /// The label of the key that matched. `None` for an event that was found by polling.
+    pub fn key_label(&self) -> Option<&str> {
+        self.envelope.key_label.as_deref()
+    }
+
+    /// Whether the provider marks it as a test event.
+    pub fn is_test(&self) -> bool {
+        let envelope = &self.envelope;
+        *envelope.is_test.get_or_init(|| envelope.fields().is_some_and(|fields| fields.is_test()))
+    }
+
+    /// The event's bytes, as signed. For an item of a batch they are the item's, and for a GitHub
+    /// form they are the JSON inside.
+    pub fn body(&self) -> &Bytes {
+        &self.envelope.body
+    }
+
+    /// One of the provider's own headers, such as `Clement-Delivery-Id`, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        std::str::from_utf8(Request::new(&self.envelope.headers, &[]).header(name)?).ok()
+    }
+
+    /// All the provider's own headers. They never include a signature, a token or a cookie.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.envelope.headers.iter()
+    }
+
+    /// Takes the decoded body.
+    pub fn into_payload(self) -> T {
+        self.payload
+    }
+
+    /// The same event, with its body read as a `U`.
+    ///
+    /// # Errors
+    ///
+    /// If the body doesn't fit `U`.
+    pub fn decode<U: Payload>(&self) -> Result<Event<U>, DecodeError> {
+        Ok(Event { payload: U::decode(self.body())?, envelope: self.envelope.clone() })
+    }
+
+    pub(crate) fn shared_id(&self) -> &Arc<str> {
+        let (Id::Given(id) | Id::MadeUp(id)) = self.envelope.id();
+        id
+    }
+
+    pub(crate) fn shared_source(&self) -> &Arc<str> {
+        &self.envelope.source
+    }
+
+    /// Whether another delivery could have the same id.
+    pub(crate) fn has_given_id(&self) -> bool {
+        matches!(self.envelope.id(), Id::Given(_))
+    }
+
+    pub(crate) fn is_in_order(&self) -> bool {
+        self.envelope.in_order
+    }
+
+    pub(crate) fn completion(&self) -> Option<&Arc<Completion>> {
+        self.envelope.completion.as_ref()
+    }
+}
+
+impl<T> Deref for Event<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.payload
+    }
+}
+
+/// Leaves out the body and the payload.
+impl<T> fmt::Debug for Event<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("source", &self.source())
+            .field("id", &self.id())
+            .field("event_type", &self.event_type())
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,136 @@
+//! When events run: in what order, and how soon after a failure.
+
+use std::{sync::Arc, time::Duration};
+
+use hookwell_core::json;
+
+use crate::{Event, store::NewEvent};
+
+/// The delays between an event's attempts.
+#[derive(Debug, Clone)]
+pub struct Backoff {
+    first: Duration,
+    /// `None` for a fixed delay.
+    longest: Option<Duration>,
+}
+
+impl Backoff {
+    /// Delays that double from `first` up to `longest`, each cut by up to half at random so that
+    /// events that failed together don't return together.
+    pub fn exponential(first: Duration, longest: Duration) -> Self {
+        Self { first, longest: Some(longest) }
+    }
+
+    /// The same delay each time.
+    pub fn fixed(delay: Duration) -> Self {
+        Self { first: delay, longest: None }
+    }
+
+    pub(super) fn after(&self, attempt: u32) -> Duration {
+        let Some(longest) = self.longest else { return self.first };
+        let full = self.first.saturating_mul(2_u32.saturating_pow(attempt.saturating_sub(1)));
+        let half = full.min(longest) / 2;
+        half + half / 1000 * rand::random_range(0..=1000)
+    }
+}
+
+/// Which events run one at a time, by creation time and then arrival, across all processes.
+///
+/// ```
+/// use std::time::Duration;
+/// use hookwell_receiver::inbox::Order;
+///
+/// let per_customer = Order::by_pointer("/data/customer").with_settle_delay(Duration::from_secs(2));
+/// ```
+#[derive(Debug, Clone)]
+pub struct Order {
+    key: OrderKey,
+    settle_delay: Duration,
+    hold_attempts: u32,
+    hold_time: Duration,
+}
+
+#[derive(Debug, Clone)]
+enum OrderKey {
+    AsDelivered,
+    None,
+    Source,
+    Pointer(String),
+}
+
+impl Order {
+    fn by(key: OrderKey) -> Self {
+        let (hold_attempts, hold_time) = (5, Duration::from_mins(5));
+        Self { key, settle_delay: Duration::ZERO, hold_attempts, hold_time }
+    }
+
+    /// By source where the provider delivers in order, as Clemta does, since concurrent workers
+    /// would undo that. Otherwise no order.
+    pub fn as_delivered() -> Self {
+        Self::by(OrderKey::AsDelivered)
+    }
+
+    /// No order: every event may run at once.
+    pub fn none() -> Self {
+        Self::by(OrderKey::None)
+    }
+
+    /// Each source's events run one at a time.
+    pub fn by_source() -> Self {
+        Self::by(OrderKey::Source)
+    }
+
+    /// A source's events that have the same value at a JSON pointer run one at a time.
+    /// Events without that value are in no order.
+    pub fn by_pointer(pointer: &str) -> Self {
+        Self::by(OrderKey::Pointer(super::filter::rooted(pointer)))
+    }
+
+    /// Makes ordered events wait after their arrival, so that an older one can still get ahead.
+    #[must_use]
+    pub fn with_settle_delay(self, settle_delay: Duration) -> Self {
+        Self { settle_delay, ..self }
+    }
+
+    /// Sets how long a failing event holds up those behind it. It is then set aside and retried
+    /// on its own. The default is 5 attempts or 5 minutes.
+    #[must_use]
+    pub fn with_hold(self, attempts: u32, time: Duration) -> Self {
+        Self { hold_attempts: attempts, hold_time: time, ..self }
+    }
+
+    pub(super) fn place(&self, consumer: &Arc<str>, event: Event) -> NewEvent {
+        let new = NewEvent::new(consumer.clone(), event.clone());
+        let value = match &self.key {
+            OrderKey::AsDelivered => event.is_in_order().then_some("".into()),
+            OrderKey::None => None,
+            OrderKey::Source => Some("".into()),
+            OrderKey::Pointer(pointer) => json::text_at(event.body(), pointer),
+        };
+        match value {
+            Some(value) => new.with_ordering_key(&value).with_delay(self.settle_delay),
+            None => new,
+        }
+    }
+
+    /// Whether an event that has failed so often, and for so long, must let the others pass.
+    pub(super) fn hold_is_over(&self, failures: u32, time: Duration) -> bool {
+        failures >= self.hold_attempts || time >= self.hold_time
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_with_jitter_up_to_the_longest() {
+        let backoff = Backoff::exponential(Duration::from_secs(2), Duration::from_secs(60));
+        for (attempt, full) in [(1, 2), (2, 4), (5, 32), (6, 60), (u32::MAX, 60)] {
+            let full = Duration::from_secs(full);
+            let delays = Vec::from_iter((0..100).map(|_| backoff.after(attempt)));
+            assert!(delays.iter().all(|delay| (full / 2..=full).contains(delay)), "{attempt}");
+            assert!(delays.iter().any(|delay| *delay != delays[0]));
+        }
+    }
+}

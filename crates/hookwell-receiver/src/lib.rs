@@ -1,0 +1,25 @@
+//! The path of a webhook from request to handler, for any framework and any store.
+//!
+//! Applications use this crate through `hookwell`. A [`Receiver`] verifies requests and decides
+//! every answer. With a [`Dedupe`] it runs a route once per event, and with an [`Inbox`] it
+//! stores events for workers. [`adapter`] is the side that frameworks see, and [`store`] the side
+//! that databases see.
+
+mod dedupe;
+mod event;
+mod failure;
+pub mod inbox;
+mod lease;
+mod receiver;
+mod selector;
+pub mod store;
+
+pub use dedupe::{Dedupe, RunError};
+pub use event::{DecodeError, Event, Payload, Raw};
+pub use failure::Failure;
+pub use inbox::Inbox;
+pub use receiver::{Answer, Receiver, Refusal, Tenant, Tenants, adapter};
+pub use selector::Selector;
+pub use store::memory::MemoryStore;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,156 @@
+//! Every status that hookwell sends. A status decides whether the sender retries.
+
+use bytes::Bytes;
+use hookwell_core::VerifyError;
+use http::{
+    HeaderValue, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
+
+use super::Settings;
+
+/// A response that hookwell makes itself.
+pub type Answer = http::Response<Bytes>;
+
+/// Why a request was not accepted.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// It is not genuine, or not fresh.
+    #[error(transparent)]
+    Unverified(#[from] VerifyError),
+    /// No tenant has that name.
+    #[error("no such tenant")]
+    UnknownTenant,
+    /// The provider's id header is absent.
+    #[error("the event id header is missing")]
+    MissingEventId,
+    /// The id is over the limit.
+    #[error("the event id is too long")]
+    BadEventId,
+    /// The body ended early.
+    #[error("the body was cut off")]
+    IncompleteBody,
+    /// The body came too slowly.
+    #[error("the body came too slowly")]
+    BodyTimeout,
+    /// The body is over the limit.
+    #[error("the body is too large")]
+    BodyTooLarge,
+    /// Its signature has been seen under another id.
+    #[error("the signature has been seen under another event id")]
+    Replayed,
+    /// Another copy is being handled, and may yet fail.
+    #[error("another copy is being handled")]
+    InFlight,
+    /// Something that is needed is down, full or stopping. It holds the reason.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The guarded route panicked, timed out, or couldn't get its event. It holds the reason.
+    #[error("{0}")]
+    HandlerFailed(String),
+    /// The endpoint is [retired](crate::Receiver::retired).
+    #[error("the endpoint is retired")]
+    Retired,
+}
+
+impl Refusal {
+    fn row(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::Unverified(error) => (StatusCode::UNAUTHORIZED, error.code()),
+            // The same as a wrong key, so that nobody can list the tenants.
+            Self::UnknownTenant => (StatusCode::UNAUTHORIZED, "signature_mismatch"),
+            Self::MissingEventId => (StatusCode::BAD_REQUEST, "missing_event_id"),
+            Self::BadEventId => (StatusCode::BAD_REQUEST, "bad_event_id"),
+            Self::IncompleteBody => (StatusCode::BAD_REQUEST, "incomplete_body"),
+            Self::BodyTimeout => (StatusCode::REQUEST_TIMEOUT, "body_timeout"),
+            Self::BodyTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "body_too_large"),
+            Self::Replayed => (StatusCode::CONFLICT, "replayed"),
+            Self::InFlight => (StatusCode::SERVICE_UNAVAILABLE, "in_flight"),
+            Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Self::HandlerFailed(_) => (StatusCode::INTERNAL_SERVER_ERROR, "handler_failed"),
+            Self::Retired => (StatusCode::GONE, "retired"),
+        }
+    }
+
+    /// The stable name that the answer carries.
+    pub fn code(&self) -> &'static str {
+        self.row().1
+    }
+
+    /// The usual answer. It holds the code alone, since senders show it in their delivery logs.
+    pub fn answer(&self) -> Answer {
+        let (status, code) = self.row();
+        let mut answer =
+            answer(status, "application/json", format!(r#"{{"code":"{code}"}}"#).into());
+        if status == StatusCode::SERVICE_UNAVAILABLE {
+            answer.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("2"));
+        }
+        answer
+    }
+
+    pub(super) fn unavailable(reason: impl ToString) -> Self {
+        Self::Unavailable(reason.to_string())
+    }
+
+    pub(super) fn log(&self) {
+        let (code, reason) = (self.code(), self.to_string());
+        match self {
+            Self::Unavailable(_) | Self::HandlerFailed(_) => {
+                tracing::error!(code, reason, "refused")
+            }
+            Self::InFlight => tracing::debug!(code, reason, "refused"),
+            _ => tracing::warn!(code, reason, "refused"),
+        }
+    }
+}
+
+fn answer(status: StatusCode, content_type: &'static str, body: Bytes) -> Answer {
+    let mut answer = Answer::new(body);
+    *answer.status_mut() = status;
+    answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    answer
+}
+
+/// How a request ends when hookwell answers it.
+pub(super) enum End {
+    Refused(Refusal),
+    Handshake(Box<http::Response<Vec<u8>>>),
+    /// It holds the outcome's name.
+    Acknowledged(&'static str),
+}
+
+impl<R: Into<Refusal>> From<R> for End {
+    fn from(refusal: R) -> Self {
+        Self::Refused(refusal.into())
+    }
+}
+
+impl Settings {
+    pub(super) fn answer(&self, end: End) -> Answer {
+        match end {
+            End::Refused(refusal) => {
+                refusal.log();
+                self.count(refusal.code());
+                self.refuse_with
+                    .as_ref()
+                    .map_or_else(|| refusal.answer(), |answer| answer(&refusal))
+            }
+            End::Handshake(response) => {
+                self.count("handshake");
+                response.map(Bytes::from)
+            }
+            End::Acknowledged(outcome) => {
+                self.count(outcome);
+                answer(self.origins.scheme().success_status(), "text/plain", Bytes::new())
+            }
+        }
+    }
+
+    pub(super) fn count(&self, outcome: &'static str) {
+        tracing::debug!(outcome, "answered");
+        let provider = self.provider.clone();
+        metrics::counter!("hookwell_deliveries_total", "provider" => provider, "outcome" => outcome)
+            .increment(1);
+    }
+}

@@ -1,0 +1,182 @@
+//! Keys that are looked up for each request.
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use hookwell_core::{Keys, Request, Scheme, Verifier};
+use moka::future::Cache;
+
+use super::{Origin, Refusal};
+use crate::{BoxError, failure::describe};
+
+type Lookup = dyn Fn(String) -> BoxFuture<'static, Result<Option<Tenant>, BoxError>> + Send + Sync;
+
+/// Finds each request's keys by a name in a header or in the path.
+///
+/// The name comes from an unverified request, so treat it as untrusted text. An unknown name gets
+/// 401, and a failed lookup 503.
+///
+/// ```
+/// use hookwell_core::{Keys, providers};
+/// use hookwell_receiver::{Receiver, Tenant, Tenants};
+///
+/// # async fn secret_of(_: &str) -> std::io::Result<Option<String>> { Ok(None) }
+/// let shops = Tenants::by_path(providers::stripe(), |shop| async move {
+///     let secret = secret_of(&shop).await?;
+///     Ok(secret.map(|secret| Tenant::new(format!("stripe/{shop}"), Keys::new(secret))))
+/// });
+/// let receiver = Receiver::for_tenants(shops);
+/// ```
+#[derive(Clone)]
+pub struct Tenants {
+    scheme: Arc<Scheme>,
+    /// `None` for the path.
+    header: Option<Arc<str>>,
+    lookup: Arc<Lookup>,
+    timeout: Duration,
+    cache: Cache<String, Option<Arc<Origin>>>,
+}
+
+/// One tenant's source and keys.
+#[derive(Debug, Clone)]
+pub struct Tenant {
+    source: Arc<str>,
+    keys: Keys,
+    scheme: Option<Scheme>,
+}
+
+impl Tenant {
+    /// A tenant whose ids are kept under `source`. Give each tenant its own, so that one's ids
+    /// can't suppress another's.
+    pub fn new(source: impl Into<Arc<str>>, keys: Keys) -> Self {
+        Self { source: source.into(), keys, scheme: None }
+    }
+
+    /// Verifies with this tenant's own copy of the scheme, for its public URL, endpoint id or
+    /// verify token.
+    #[must_use]
+    pub fn with_scheme(self, scheme: Scheme) -> Self {
+        Self { scheme: Some(scheme), ..self }
+    }
+}
+
+impl Tenants {
+    /// Tenants named by a header, such as `X-Webhook-ID`.
+    pub fn by_header<F>(
+        scheme: Scheme,
+        header: &str,
+        lookup: impl Fn(String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Option<Tenant>, BoxError>> + Send + 'static,
+    {
+        Self { header: Some(header.into()), ..Self::by_path(scheme, lookup) }
+    }
+
+    /// Tenants named by the last segment of the path.
+    pub fn by_path<F>(scheme: Scheme, lookup: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Option<Tenant>, BoxError>> + Send + 'static,
+    {
+        Self {
+            scheme: Arc::new(scheme),
+            header: None,
+            lookup: Arc::new(move |name| lookup(name).boxed()),
+            timeout: crate::lease::Terms::default().store_timeout,
+            cache: cache(10_000, Duration::from_mins(1)),
+        }
+    }
+
+    /// Sets how many answers are cached, and for how long. The default is 10,000 for a minute.
+    /// An unknown name is remembered for a second at most.
+    #[must_use]
+    pub fn cache(self, capacity: u64, duration: Duration) -> Self {
+        Self { cache: cache(capacity, duration), ..self }
+    }
+
+    /// Sets how long a lookup may take. The default is 5 s.
+    #[must_use]
+    pub fn lookup_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Drops a cached answer, here and in every clone, after that tenant's keys have changed.
+    pub async fn forget(&self, name: &str) {
+        self.cache.invalidate(name).await;
+    }
+
+    pub(super) fn scheme(&self) -> &Scheme {
+        &self.scheme
+    }
+
+    pub(super) async fn find(&self, head: Request<'_>) -> Result<Arc<Origin>, Refusal> {
+        let name = self.name(head).ok_or(Refusal::UnknownTenant)?;
+        let found = self.cache.try_get_with_by_ref(&name, self.load(&name));
+        match tokio::time::timeout(self.timeout, found).await {
+            Ok(Ok(origin)) => origin.ok_or(Refusal::UnknownTenant),
+            Ok(Err(error)) => {
+                Err(Refusal::Unavailable(format!("key lookup: {}", describe(&**error))))
+            }
+            Err(_) => Err(Refusal::unavailable("the key lookup timed out")),
+        }
+    }
+
+    fn name(&self, head: Request<'_>) -> Option<String> {
+        const LONGEST: usize = 256;
+
+        let name = match &self.header {
+            Some(header) => std::str::from_utf8(head.header(header)?).ok()?.into(),
+            None => {
+                let segment = head.path().rsplit('/').find(|segment| !segment.is_empty())?;
+                percent_encoding::percent_decode_str(segment).decode_utf8().ok()?
+            }
+        };
+        let usable = (1..=LONGEST).contains(&name.len()) && !name.contains(char::is_control);
+        usable.then(|| name.into_owned())
+    }
+
+    async fn load(&self, name: &str) -> Result<Option<Arc<Origin>>, BoxError> {
+        let Some(Tenant { source, keys, scheme }) = (self.lookup)(name.to_owned()).await? else {
+            return Ok(None);
+        };
+        let verifier = Verifier::new(scheme.unwrap_or_else(|| self.scheme().clone()), keys)?;
+        Ok(Some(Arc::new(Origin { source, verifier })))
+    }
+}
+
+fn cache(capacity: u64, duration: Duration) -> Cache<String, Option<Arc<Origin>>> {
+    /// A new tenant's first event follows its creation closely.
+    struct ForgetUnknownSoon;
+
+    impl<T> moka::Expiry<String, Option<T>> for ForgetUnknownSoon {
+        fn expire_after_create(
+            &self,
+            _: &String,
+            found: &Option<T>,
+            _: Instant,
+        ) -> Option<Duration> {
+            found.is_none().then_some(Duration::from_secs(1))
+        }
+    }
+
+    // moka panics past 1,000 years.
+    let duration = duration.min(Duration::from_hours(24 * 365));
+    Cache::builder()
+        .max_capacity(capacity)
+        .time_to_live(duration)
+        .expire_after(ForgetUnknownSoon)
+        .build()
+}
+
+impl fmt::Debug for Tenants {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tenants")
+            .field("scheme", &self.scheme.name())
+            .field("header", &self.header)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,92 @@
+//! Choosing events by type and source.
+
+/// Some event types, from one source or from any.
+///
+/// A type that ends in `*` stands for all that start with the rest, so `*` alone is every event.
+/// Wherever a selector is taken, so is a string or an array of strings.
+///
+/// ```
+/// use hookwell_receiver::Selector;
+///
+/// let billing = Selector::from(["invoice.*", "charge.refunded"]).with_source("stripe");
+/// assert!(billing.matches("stripe", Some("invoice.paid")));
+/// assert!(!billing.matches("paddle", Some("invoice.paid")));
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selector {
+    types: Vec<String>,
+    source: Option<String>,
+}
+
+impl Selector {
+    /// Every event.
+    pub fn any() -> Self {
+        Self::from("*")
+    }
+
+    /// Leaves out the events of other sources.
+    #[must_use]
+    pub fn with_source(self, source: impl Into<String>) -> Self {
+        Self { source: Some(source.into()), ..self }
+    }
+
+    /// The types, as given.
+    pub fn types(&self) -> &[String] {
+        &self.types
+    }
+
+    /// The source, if it is limited to one.
+    pub fn source(&self) -> Option<&str> {
+        self.source.as_deref()
+    }
+
+    /// Whether an event is among those selected.
+    pub fn matches(&self, source: &str, event_type: Option<&str>) -> bool {
+        self.fit(source, event_type).is_some()
+    }
+
+    /// How closely an event is selected: an exact type beats a prefix, a long prefix a short one,
+    /// and between equals a named source wins.
+    pub(crate) fn fit(&self, source: &str, event_type: Option<&str>) -> Option<(usize, bool)> {
+        if self.source().is_some_and(|only| only != source) {
+            return None;
+        }
+        let event_type = event_type.unwrap_or_default();
+        let fits = self.types.iter().filter_map(|pattern| match pattern.strip_suffix('*') {
+            Some(prefix) => event_type.starts_with(prefix).then_some(prefix.len()),
+            None => (pattern == event_type).then_some(usize::MAX),
+        });
+        Some((fits.max()?, self.source.is_some()))
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Selector {
+    fn from_iter<I: IntoIterator<Item = S>>(types: I) -> Self {
+        let types = types.into_iter().map(|pattern| pattern.as_ref().trim().to_owned()).collect();
+        Self { types, source: None }
+    }
+}
+
+impl From<&str> for Selector {
+    fn from(event_type: &str) -> Self {
+        Self::from_iter([event_type])
+    }
+}
+
+impl From<String> for Selector {
+    fn from(event_type: String) -> Self {
+        Self::from_iter([event_type])
+    }
+}
+
+impl<S: AsRef<str>, const N: usize> From<[S; N]> for Selector {
+    fn from(types: [S; N]) -> Self {
+        Self::from_iter(types)
+    }
+}
+
+impl<S: AsRef<str>> From<Vec<S>> for Selector {
+    fn from(types: Vec<S>) -> Self {
+        Self::from_iter(types)
+    }
+}

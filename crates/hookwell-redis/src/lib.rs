@@ -1,0 +1,1 @@
+//! hookwell-redis

@@ -1,0 +1,59 @@
+//! Inbox mode.
+
+use std::{
+    convert::Infallible,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use hookwell_receiver::{Inbox, Receiver, adapter};
+use http::{Request, Response};
+use http_body::Body;
+use http_body_util::Full;
+use tower_service::Service;
+
+use crate::request::{chunks, head};
+
+/// A route that verifies each request, commits its events to an inbox, and then answers.
+///
+/// ```
+/// use axum::{Router, routing::post_service};
+/// use hookwell_core::Verifier;
+/// use hookwell_receiver::Inbox;
+/// use hookwell_tower::InboxService;
+///
+/// fn app(inbox: &Inbox, verifier: Verifier) -> Router {
+///     Router::new().route("/hooks/clemta", post_service(InboxService::new(inbox, verifier)))
+/// }
+/// ```
+#[derive(Debug, Clone)]
+pub struct InboxService {
+    inbox: Inbox,
+    receiver: Receiver,
+}
+
+impl InboxService {
+    /// A route for a verifier, or for a [`Receiver`] with more settings.
+    pub fn new(inbox: &Inbox, receiver: impl Into<Receiver>) -> Self {
+        Self { inbox: inbox.clone(), receiver: receiver.into() }
+    }
+}
+
+impl<B: Body + Send + 'static> Service<Request<B>> for InboxService {
+    type Response = Response<Full<Bytes>>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let Self { inbox, receiver } = self.clone();
+        Box::pin(async move {
+            let (parts, body) = request.into_parts();
+            Ok(adapter::store(&receiver, &inbox, head(&parts), chunks(body)).await.map(Full::new))
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! Inline mode.
+
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_util::{FutureExt, future::BoxFuture};
+use hookwell_receiver::{Receiver, adapter};
+use http::{
+    HeaderValue, Request, Response,
+    header::{CONTENT_LENGTH, CONTENT_TYPE},
+};
+use http_body::Body;
+use http_body_util::{Either, Full};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::{
+    detach::Detach,
+    request::{chunks, head},
+};
+
+/// Lets only genuine events reach a route, and with a dedupe store only once.
+///
+/// A 2xx from the route marks the event as done. Anything else, a panic too, lets the sender's
+/// retry run it again. The route runs to its end even if the sender hangs up, so call
+/// [`Receiver::drain`] before the server stops.
+///
+/// The route gets the verified bytes as a `Request<Full<Bytes>>`. The [crate's page](crate) has
+/// an example.
+#[derive(Debug, Clone)]
+pub struct WebhookLayer {
+    receiver: Receiver,
+}
+
+impl WebhookLayer {
+    /// A layer for a [`Receiver`], or for a bare verifier.
+    pub fn new(receiver: impl Into<Receiver>) -> Self {
+        Self { receiver: receiver.into() }
+    }
+}
+
+impl<S> Layer<S> for WebhookLayer {
+    type Service = WebhookService<S>;
+
+    fn layer(&self, route: S) -> WebhookService<S> {
+        WebhookService { receiver: self.receiver.clone(), route }
+    }
+}
+
+/// A route behind a [`WebhookLayer`].
+#[derive(Debug, Clone)]
+pub struct WebhookService<S> {
+    receiver: Receiver,
+    route: S,
+}
+
+impl<S, B, R> Service<Request<B>> for WebhookService<S>
+where
+    S: Service<Request<Full<Bytes>>, Response = Response<R>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Send,
+    B: Body + Send + 'static,
+    R: Send + 'static,
+{
+    type Response = Response<Either<R, Full<Bytes>>>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Self::Response, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.route.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        // The clone stays behind: only the original has been made ready.
+        let clone = self.route.clone();
+        let mut route = std::mem::replace(&mut self.route, clone);
+        let receiver = self.receiver.clone();
+        let answered = async move {
+            let (mut parts, body) = request.into_parts();
+            let admitted = adapter::admit(receiver, head(&parts), chunks(body)).await?;
+            let body = admitted.body();
+            if admitted.is_unwrapped() {
+                parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+                parts.headers.insert(CONTENT_LENGTH, body.len().into());
+            }
+            parts.extensions.insert(admitted.extension());
+            #[cfg_attr(not(feature = "axum"), expect(unused_mut))]
+            let mut request = Request::from_parts(parts, Full::new(body));
+            // The scheme's limit has been applied, and axum's own is smaller.
+            #[cfg(feature = "axum")]
+            axum_core::extract::DefaultBodyLimit::disable().apply(&mut request);
+
+            let response = async move { route.call(request).await };
+            Detach::new(admitted.run(response, |response| {
+                response.as_ref().is_ok_and(|response| response.status().is_success())
+            }))
+            .await
+        };
+        answered
+            .map(|answered| match answered {
+                Ok(routed) => routed.map(|response| response.map(Either::Left)),
+                Err(answer) => Ok(answer.map(|body| Either::Right(Full::new(body)))),
+            })
+            .boxed()
+    }
+}

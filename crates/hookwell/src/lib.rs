@@ -1,0 +1,52 @@
+//! Receive webhooks: every genuine event reaches your handler, once, and nothing else does.
+//!
+//! | To | Use | Features |
+//! |---|---|---|
+//! | check a signature, anywhere | [`Verifier`] and [`providers`] | |
+//! | guard a route, and run it once per event | [`Receiver`] in a `WebhookLayer` or `WebhookMiddleware` | `tower`, `axum` or `actix` |
+//! | store events, answer at once, and handle them later | [`Inbox`] behind an `InboxService` | also `sqlite` or `postgres` |
+//! | recover events that never arrived | `reconcile::Reconciler` | `reconcile` |
+//!
+//! ```
+//! use hookwell::{Keys, Message, Signer, Verifier, providers};
+//!
+//! # let keys = Keys::generate(&providers::clemta())?.into_keys();
+//! # let request = Signer::new(providers::clemta(), keys.clone())?
+//! #     .sign(&Message::new(r#"{"type":"company.created"}"#))?;
+//! # let (headers, body) = (request.headers().clone(), request.body().clone());
+//! let verifier = Verifier::new(providers::clemta(), keys)?;
+//! let delivery = verifier.verify(&headers, &body)?;
+//! assert_eq!(delivery.event_type().as_deref(), Some("company.created"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Other features
+//!
+//! None is on by default.
+//!
+//! | Feature | Brings |
+//! |---|---|
+//! | `redis` | `RedisStore`, for inline dedupe and checkpoints |
+//! | `sqlite-unbundled` | `sqlite`, linked to the system's library |
+//! | `rustls` | TLS for Postgres, Redis and the reconciler; their crates' own TLS features do as well |
+//! | `toml` | scheme files |
+//! | `sha1`, `p256` | the algorithms of Twilio and SendGrid |
+
+#[cfg(feature = "actix")]
+#[doc(inline)]
+pub use hookwell_actix as actix;
+pub use hookwell_core::{
+    Algorithm, Delivery, Encoding, Field, Fields, GeneratedKey, Handshake, Headers, Hint,
+    KeyFormat, Keys, Message, Request, Scheme, SetupError, SignError, Signature, Signer,
+    TimeFormat, Verifier, VerifyError, providers,
+};
+pub use hookwell_receiver::{
+    Answer, DecodeError, Dedupe, Event, Failure, Inbox, MemoryStore, Payload, Raw, Receiver,
+    Refusal, RunError, Selector, Tenant, Tenants, adapter, inbox, store,
+};
+#[cfg(feature = "reconcile")]
+#[doc(inline)]
+pub use hookwell_reconcile as reconcile;
+#[cfg(feature = "tower")]
+#[doc(inline)]
+pub use hookwell_tower as tower;
