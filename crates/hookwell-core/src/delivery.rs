@@ -9,7 +9,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::{Fields, Request, Verifier, evidence::Evidence, keys::Key, scheme::Decoded};
+use crate::{Algorithm, Fields, Request, Verifier, evidence::Evidence, keys::Key, scheme::Decoded};
 
 /// A request that passed its signature check. Only a [`Verifier`] makes one.
 pub struct Delivery<'a> {
@@ -79,8 +79,12 @@ impl<'a> Delivery<'a> {
 
     /// A digest of each signature that matches, to tell a replay under another id.
     ///
-    /// During a rotation there are several, and a replay could carry any one of them.
+    /// During a rotation there are several, and a replay could carry any one of them. A
+    /// [token](Algorithm::Token) has no fingerprint, which would be a digest of the secret.
     pub fn fingerprints(&self) -> Vec<[u8; 32]> {
+        if self.key.material.algorithm == Algorithm::Token {
+            return Vec::new();
+        }
         if let Some(signature) = &self.only_signature {
             return vec![Sha256::digest(signature).into()];
         }

@@ -104,17 +104,11 @@ impl<'a> Evidence<'a> {
                 None => self.lines.extend(field.read(request)?),
             }
         }
-        let (Some(place), false) = (scheme.signatures_in.first(), self.lines.is_empty()) else {
+        let Some(place) = scheme.signatures_in.first().filter(|_| !self.lines.is_empty()) else {
             return Err(missing(&scheme.signatures_in));
         };
-        let (len, most) =
-            (self.lines.iter().map(|line| line.len()).sum::<usize>(), scheme.max_signature_header);
-        if len > most {
-            return Err(VerifyError::malformed(
-                place,
-                format!("has {len} bytes; the limit is {most}"),
-            ));
-        }
+        let len = self.lines.iter().map(|line| line.len()).sum();
+        at_most(scheme.max_signature_header, len, "bytes", place)?;
         // A kind without a prefix sees every word, so its entries aren't added to the others'.
         let (mut prefixed, mut bare) = (0, 0);
         for kind in &scheme.signatures {
@@ -126,14 +120,7 @@ impl<'a> Evidence<'a> {
             }
         }
         self.signatures = bare.max(prefixed);
-        let (count, most) = (self.signatures, scheme.max_signatures);
-        if count > most {
-            return Err(VerifyError::malformed(
-                place,
-                format!("has {count} signatures; the limit is {most}"),
-            ));
-        }
-        Ok(())
+        at_most(scheme.max_signatures, self.signatures, "signatures", place)
     }
 
     fn entries_of(&self, kind: &'a Signature) -> impl Iterator<Item = &[u8]> {
@@ -159,10 +146,10 @@ impl<'a> Evidence<'a> {
             if value.is_empty() {
                 return Err(VerifyError::malformed(field, "is empty"));
             }
-            // Otherwise the same signed bytes could be cut at another separator, into another
-            // id and another body. A timestamp's own format already fixes its end.
+            // A timestamp's own format already fixes its end.
             let kinds = self.scheme.signatures.iter().filter(|_| *part != Part::Timestamp);
-            for separator in kinds.filter_map(|kind| kind.template.separator_after(part)) {
+            let time_format = self.scheme.time_format;
+            for separator in kinds.filter_map(|it| it.template.separator_of(part, time_format)) {
                 let mut windows = value.windows(separator.len());
                 if windows.any(|window| window.iter().eq(separator.as_bytes())) {
                     let problem = format!("contains `{separator}`, which separates signed values");
@@ -191,6 +178,13 @@ impl<'a> Evidence<'a> {
         };
         only?.map(|value| Some(value.into())).ok_or_else(absent)
     }
+}
+
+fn at_most(limit: usize, count: usize, unit: &str, place: &Field) -> Result<(), VerifyError> {
+    if count <= limit {
+        return Ok(());
+    }
+    Err(VerifyError::malformed(place, format!("has {count} {unit}; the limit is {limit}")))
 }
 
 fn missing(fields: &[Field]) -> VerifyError {

@@ -14,6 +14,8 @@ use crate::{
 
 const JSON: &str = "application/json";
 const TEXT: &str = "text/plain";
+const FORM: &[u8] = b"application/x-www-form-urlencoded";
+const BAD_HANDSHAKE: &str = r#"{"code":"bad_handshake"}"#;
 const CHALLENGE: &str = "webhook-challenge";
 
 /// A request that is answered for the application and never handled as an event.
@@ -91,14 +93,27 @@ impl Handshake {
         fields.into_iter().flatten()
     }
 
+    /// Whether the answer is safe and well-formed under `scheme`.
+    pub(crate) fn suits(&self, scheme: &Scheme) -> Result<(), &'static str> {
+        match &self.0 {
+            Kind::Zoom {} if !scheme.signs_body() => {
+                Err("answers with a MAC of text from the body, so the body must be signed")
+            }
+            Kind::Reply { json, .. } if crate::json::raw_at(json.as_bytes(), "").is_none() => {
+                Err("`json` is not JSON")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether this head could belong to a handshake that needs no signature.
     pub(crate) fn may_skip_check(&self, head: Request<'_>) -> bool {
         match self.0 {
             Kind::StandardChallenge {} => head.header(CHALLENGE).is_some(),
             Kind::HubChallenge {} => head.method() == "GET" && query(head, "hub.mode").is_some(),
-            Kind::SslCheck {} => head
-                .header("content-type")
-                .is_some_and(|kind| kind.starts_with(b"application/x-www-form-urlencoded")),
+            Kind::SslCheck {} => (head.header("content-type"))
+                .and_then(|kind| kind.get(..FORM.len()))
+                .is_some_and(|kind| kind.eq_ignore_ascii_case(FORM)),
             _ => false,
         }
     }
@@ -184,8 +199,6 @@ impl Verifier {
         }
     }
 }
-
-const BAD_HANDSHAKE: &str = r#"{"code":"bad_handshake"}"#;
 
 fn query<'a>(request: Request<'a>, name: &str) -> Option<std::borrow::Cow<'a, str>> {
     form_value(request.query()?.as_bytes(), name)

@@ -69,7 +69,7 @@ impl Message {
         Self { method, ..self }
     }
 
-    /// Adds a header.
+    /// Adds a header. It takes the place of an id or type header of the same name.
     #[must_use]
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
@@ -149,7 +149,9 @@ impl Signer {
         let headed =
             [(&scheme.event_id, Some(&id)), (&scheme.event_type, message.event_type.as_ref())];
         for (fields, value) in headed {
-            if let Some((name, value)) = fields.iter().find_map(Field::header_name).zip(value) {
+            if let Some((name, value)) = fields.iter().find_map(Field::header_name).zip(value)
+                && !draft.headers.contains_key(name)
+            {
                 draft.add_header(name, value)?;
             }
         }
@@ -159,15 +161,14 @@ impl Signer {
         let nonce = if scheme.nonce.is_empty() { String::new() } else { digest() };
         draft.put(&scheme.nonce, nonce.clone().into())?;
 
-        let url = scheme.url.as_deref().unwrap_or("/");
+        let url = scheme.url().unwrap_or("/");
         let request =
             Request::new(&draft.headers, &draft.body).with_method(message.method.as_str());
         let request = request.with_target(url);
         let candidates = scheme.custom_candidates(request);
-        let id = crate::Fields::new(scheme, request);
-        let id = if scheme.ever_signs(&Part::Id) { id.id().unwrap_or_default() } else { "".into() };
+        let id = scheme.event_id.iter().find_map(|field| field.read(request).ok()?);
         let values = Values {
-            id: id.as_bytes(),
+            id: id.as_deref().unwrap_or_default(),
             timestamp: timestamp.as_bytes(),
             nonce: nonce.as_bytes(),
             custom: candidates
@@ -178,6 +179,12 @@ impl Signer {
         let signatures = self.signatures(values);
         draft.entries.extend(signatures);
         draft.put(&scheme.signatures_in, draft.entries.join(&scheme.separator).into())?;
+
+        // A token is the secret itself, and `Debug` hides a sensitive value.
+        let name = scheme.signatures_in.first().and_then(Field::header_name);
+        if let Some(value) = name.and_then(|name| draft.headers.get_mut(name)) {
+            value.set_sensitive(true);
+        }
 
         let mut request = http::Request::new(draft.body);
         *request.method_mut() = message.method.clone();

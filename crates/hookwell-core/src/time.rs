@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::VerifyError;
+use crate::{Field, VerifyError};
 
 const SECOND: i128 = 1_000_000_000;
 const MILLISECOND: i128 = 1_000_000;
@@ -29,13 +29,17 @@ impl TimeFormat {
     pub(crate) fn check(
         self,
         text: &[u8],
-        place: impl ToString,
+        place: &Field,
         now: SystemTime,
         tolerance: Duration,
     ) -> Result<(), VerifyError> {
         let sent = self.parse(text).ok_or_else(|| {
-            let seen = text[..text.len().min(40)].escape_ascii();
-            VerifyError::malformed(place, format!("should be {}, but is \"{seen}\"", self.name()))
+            let mut problem = format!("should be {}", self.name());
+            if !place.is_in_body() {
+                let seen = text[..text.len().min(40)].escape_ascii();
+                problem += &format!(", but is \"{seen}\"");
+            }
+            VerifyError::malformed(place, problem)
         })?;
         // Our clock is cut to the sender's precision, so that the edge is the same on both sides.
         let now = nanos(now);

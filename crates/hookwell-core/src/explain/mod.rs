@@ -1,14 +1,15 @@
 //! Why a check failed. A mistake is named only if undoing it makes the check pass.
 
 mod body;
+mod key;
 mod url;
 
 use std::{fmt, sync::Arc, time::SystemTime};
 
 use crate::{
-    KeyFormat, Keys, Request, Scheme, TimeFormat, Verifier,
+    Keys, Request, Scheme, TimeFormat, Verifier,
     evidence::Evidence,
-    keys::{Key, KeyBytes, Material, Role, decode_base64},
+    keys::{Key, Role},
     providers,
 };
 
@@ -77,7 +78,7 @@ impl Verifier {
         // Another provider is the last resort: presets that differ only in their key format
         // would otherwise repeat a key hint.
         let hint = (body::hint(case).or_else(|| milliseconds(case)).or_else(|| url::hint(case)))
-            .or_else(|| key_encoding(case, &keys.supplied))
+            .or_else(|| key::hint(case, &keys.supplied))
             .or_else(|| other_provider(case, &keys.supplied));
         Vec::from_iter(hint)
     }
@@ -103,66 +104,29 @@ impl Case<'_> {
 
 fn milliseconds(case: Case<'_>) -> Option<Hint> {
     let scheme = &Scheme { time_format: TimeFormat::Milliseconds, ..case.scheme.clone() };
-    (case.scheme.time_format == TimeFormat::Seconds && Case { scheme, ..case }.passes()).then(
-        || {
-            Hint::new(
-                "timestamp_in_milliseconds",
-                "the signature matches, and the timestamp is fresh if read as milliseconds",
-                "have the sender use seconds, or set the scheme's time format to milliseconds",
-            )
-        },
-    )
-}
-
-fn key_encoding(case: Case<'_>, supplied: &Keys) -> Option<Hint> {
-    let texts = supplied.0.iter().flat_map(|key| {
-        let texts = case.scheme.key_format.split(key.secret.text()).unwrap_or_default();
-        texts.into_iter().map(|text| (text, key.expiry))
-    });
-    let (how, _) = texts
-        .flat_map(|(text, expiry)| readings(text).map(move |(how, bytes)| (how, (bytes, expiry))))
-        .find(|(_, (bytes, expiry))| {
-            let materials = Material::all(case.scheme, bytes).unwrap_or_default();
-            let key = |material| {
-                Arc::new(Key { label: "".into(), expiry: *expiry, position: 1, material })
-            };
-            Case { keys: &Vec::from_iter(materials.into_iter().map(key)), ..case }.passes()
-        })?;
-    let expected = match case.scheme.key_format {
-        KeyFormat::Text | KeyFormat::WhsecText => "uses the secret's text as it is",
-        KeyFormat::Hex => "decodes the secret from hex",
-        _ => "decodes the secret from base64",
-    };
+    if case.scheme.time_format != TimeFormat::Seconds || !(Case { scheme, ..case }).passes() {
+        return None;
+    }
     Some(Hint::new(
-        "key_encoding",
-        format!("the signature matches if the key is {how}, but {} {expected}", case.scheme.name),
-        "correct the secret or the sender, or give the scheme the sender's key format",
+        "timestamp_in_milliseconds",
+        "the signature matches, and the timestamp is fresh if read as milliseconds",
+        "have the sender use seconds, or set the scheme's time format to milliseconds",
     ))
 }
 
-fn readings(text: &str) -> impl Iterator<Item = (&'static str, KeyBytes)> {
-    let plain = |text: &str| Some(text.as_bytes().to_vec().into());
-    let bare = text.strip_prefix("whsec_").unwrap_or(text);
-    [
-        ("the secret's text", plain(text)),
-        ("the secret's text without `whsec_`", plain(bare)),
-        (
-            "the secret's text after `whsec_` is added",
-            plain(&zeroize::Zeroizing::new(format!("whsec_{bare}"))),
-        ),
-        ("the secret's text without its quotes", plain(text.trim_matches(['"', '\'']))),
-        ("the secret's text and a newline", plain(&zeroize::Zeroizing::new(format!("{text}\n")))),
-        ("the secret decoded from base64", decode_base64(bare)),
-        ("the secret decoded from hex", const_hex::decode(bare).ok().map(Into::into)),
-    ]
-    .into_iter()
-    .filter_map(|(how, bytes)| Some((how, KeyBytes::Shared(bytes?))))
-}
-
 fn other_provider(case: Case<'_>, supplied: &Keys) -> Option<Hint> {
-    let fitting = providers::all().into_iter().filter_map(|preset| {
-        let (url, endpoint_id) = (case.scheme.url.clone(), case.scheme.endpoint_id.clone());
-        let scheme = &Scheme { url, endpoint_id, ..preset };
+    let ours = case.scheme;
+    let others = providers::all().into_iter().filter(|preset| preset.name != ours.name);
+    let fitting = others.filter_map(|preset| {
+        // With its own settings, a look-alike would be blamed for what only our limits refuse.
+        let scheme = &Scheme {
+            url: ours.url.clone(),
+            endpoint_id: ours.endpoint_id.clone(),
+            tolerance: ours.tolerance().unwrap_or(preset.tolerance),
+            max_signatures: ours.max_signatures,
+            max_signature_header: ours.max_signature_header,
+            ..preset
+        };
         let keys = &supplied.prepare(scheme, Role::Verify).ok()?;
         Case { scheme, keys, ..case }.passes().then(|| format!("`{}`", scheme.name))
     });
@@ -170,7 +134,7 @@ fn other_provider(case: Case<'_>, supplied: &Keys) -> Option<Hint> {
     (!names.is_empty()).then(|| {
         Hint::new(
             "other_provider",
-            format!("the request verifies as {names}, not as `{}`", case.scheme.name),
+            format!("the request verifies as {names}, not as `{}`", ours.name),
             "use that provider's scheme for this endpoint",
         )
     })

@@ -1,13 +1,13 @@
 //! Ways in which a configured URL differs from the one that the sender used.
 
 use super::{Case, Hint};
-use crate::Scheme;
 
 pub(super) fn hint(case: Case<'_>) -> Option<Hint> {
-    let configured = case.scheme.url.as_deref().filter(|_| case.scheme.signs_url())?;
+    let configured = case.scheme.url().filter(|_| case.scheme.signs_url())?;
     let (base, query) = configured.split_at(configured.find('?').unwrap_or(configured.len()));
     let (_, rest) = base.split_once("://")?;
-    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (login, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
 
     // These headers can't be trusted to verify with, but they are good guesses.
     let header = |name| std::str::from_utf8(case.request.header(name)?).ok();
@@ -15,6 +15,7 @@ pub(super) fn hint(case: Case<'_>) -> Option<Hint> {
     let www = host.strip_prefix("www.").map_or_else(|| format!("www.{host}"), str::to_owned);
     let with_port = format!("{bare_host}:443");
     let hosts = [
+        Some(authority),
         Some(host),
         Some(bare_host),
         Some(&with_port),
@@ -37,9 +38,10 @@ pub(super) fn hint(case: Case<'_>) -> Option<Hint> {
     guesses.sort();
     guesses.dedup();
     let url = guesses.into_iter().find(|url| {
-        Case { scheme: &Scheme { url: Some(url.clone()), ..case.scheme.clone() }, ..case }.passes()
+        Case { scheme: &case.scheme.clone().with_url(url), ..case }.passes()
     })?;
-    // A query can hold a token, so it isn't shown.
+    // A login holds a password, and a query can hold a token, so neither is shown.
+    let url = if login.is_empty() { url } else { url.replacen(login, "…@", 1) };
     let shown = url.split_once('?').map_or(url.clone(), |(base, _)| format!("{base}?…"));
     Some(Hint::new(
         "url_differs",

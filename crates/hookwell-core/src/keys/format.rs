@@ -59,19 +59,24 @@ impl KeyFormat {
         }
     }
 
-    fn is_encoded(self, text: &str) -> bool {
+    /// The format of one supplied text. It is settled before the text is split, or a stray word
+    /// after an encoded key would become a text secret of its own.
+    pub(crate) fn of(self, text: &str) -> Self {
         match self {
-            Self::Hex | Self::Base64 | Self::Whsec => true,
-            Self::WhsecOrText => text.starts_with("whsec_"),
-            Self::Text | Self::WhsecText | Self::WhsecAndText => false,
+            Self::WhsecOrText if text.starts_with("whsec_") => Self::Whsec,
+            Self::WhsecOrText => Self::WhsecText,
+            _ => self,
         }
+    }
+
+    fn is_encoded(self) -> bool {
+        matches!(self, Self::Hex | Self::Base64 | Self::Whsec)
     }
 
     /// The keys in one text, after looking for the usual slips of copying.
     pub(crate) fn split(self, text: &str) -> Result<Vec<&str>, String> {
-        let encoded = self.is_encoded(text);
         let keys: Vec<_> = text
-            .split(|c: char| encoded && (c == ',' || c.is_whitespace()))
+            .split(|c: char| self.is_encoded() && (c == ',' || c.is_whitespace()))
             .filter(|key| !key.is_empty())
             .collect();
         let problem = keys.iter().find_map(|key| self.slip(key));
@@ -87,14 +92,18 @@ impl KeyFormat {
             Some("is a bare prefix, with no key after it")
         } else if key.contains(char::is_control) {
             Some("has a line break or a control character inside it; give each secret on its own")
+        } else if !self.is_encoded() && starts(&["whpk_"]) {
+            Some("is a public key, which anyone may know; this provider needs a shared secret")
         } else if self == Self::Text {
             None
         } else if starts(&["\"", "'", "`", "“", "‘"]) {
             Some("is still in quotes")
         } else if key == "v1" || key == "v1a" || starts(&["v1,", "v1a,"]) {
             Some("starts with `v1,`, which belongs to signatures and is no part of a secret")
-        } else if starts(&["sk_", "rk_live_", "rk_test_", "pk_live_", "pk_test_", "sk-proj-"]) {
+        } else if starts(&["sk_", "rk_live_", "rk_test_", "pk_live_", "pk_test_", "sk-"]) {
             Some("looks like an API key; use the endpoint's signing secret")
+        } else if starts(&["-----BEGIN"]) {
+            Some("is in PEM; give the base64 between its first and last line, as one line")
         } else {
             None
         }
@@ -107,7 +116,7 @@ impl KeyFormat {
         scheme: &Scheme,
         role: Role,
     ) -> Result<Vec<KeyBytes>, String> {
-        if !self.is_encoded(text) {
+        if !self.is_encoded() {
             let decoded = (self == Self::WhsecAndText)
                 .then(|| Self::Whsec.decode(text, scheme, role).ok())
                 .flatten();

@@ -114,10 +114,11 @@ impl Keys {
                 });
                 SetupError::key(origin, problem)
             };
-            for text in scheme.key_format.split(supplied.secret.text()).map_err(unusable)? {
+            let format = scheme.key_format.of(supplied.secret.text());
+            for text in format.split(supplied.secret.text()).map_err(unusable)? {
                 position += 1;
                 let label = supplied.label.clone().unwrap_or_else(|| position.to_string().into());
-                for bytes in scheme.key_format.decode(text, scheme, role).map_err(unusable)? {
+                for bytes in format.decode(text, scheme, role).map_err(unusable)? {
                     for material in Material::all(scheme, &bytes).map_err(unusable)? {
                         let (label, expiry) = (label.clone(), supplied.expiry);
                         keys.push(Arc::new(Key { label, expiry, position, material }));

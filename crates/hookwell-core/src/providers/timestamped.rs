@@ -119,7 +119,8 @@ pub fn twitch() -> Scheme {
 /// Read from the body, because the header that says so isn't signed.
 fn twitch_revocation(request: Request<'_>) -> Option<String> {
     let status = json::text_at(request.body(), "/subscription/status")?;
-    let revoked = status != "enabled" && !status.ends_with("_pending");
+    let has = |pointer| json::raw_at(request.body(), pointer).is_some();
+    let revoked = status != "enabled" && !["/event", "/events", "/challenge"].into_iter().any(has);
     revoked.then(|| "revocation".to_owned())
 }
 

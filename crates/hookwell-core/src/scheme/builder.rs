@@ -136,7 +136,8 @@ impl Scheme {
         Self { form_payload: Some(name.into()), ..self }
     }
 
-    /// Says that a body is an array of events. The event fields then describe each item.
+    /// Says that a body is an array of events. The event fields then describe each item, so the
+    /// id must be in the body.
     #[must_use]
     pub fn with_batches(self) -> Self {
         Self { batches: true, ..self }
@@ -169,7 +170,7 @@ impl Scheme {
     /// It is never taken from `Host` or `X-Forwarded-*`, which anyone can send.
     #[must_use]
     pub fn with_url(self, url: impl AsRef<str>) -> Self {
-        Self { url: Some(url.as_ref().trim().to_owned()), ..self }
+        Self { url: Some(Secret::new(url.as_ref().to_owned())), ..self }
     }
 
     /// Sets this endpoint's id, without which Standard Webhooks' `v2a` entries are skipped.

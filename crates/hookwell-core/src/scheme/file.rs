@@ -84,6 +84,9 @@ impl Scheme {
         let file: File = serde_path_to_error::deserialize(parser)
             .map_err(|error| mistake(&error.path().to_string(), error.inner()))?;
 
+        if file.tolerance_secs.is_some() && file.timestamp.0.is_empty() {
+            return Err(SetupError::scheme("tolerance_secs", "has no effect without `timestamp`"));
+        }
         let base = Self::new(file.name, file.signatures_in.0);
         let status = file.success_status.map_or(Ok(base.success_status), StatusCode::from_u16);
         let scheme = Self {

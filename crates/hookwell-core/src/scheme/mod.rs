@@ -68,7 +68,8 @@ pub struct Scheme {
     pub(crate) batches: bool,
     pub(crate) in_order: bool,
     pub(crate) url_required: bool,
-    pub(crate) url: Option<String>,
+    /// Kept as a secret, because it can hold a password or a token.
+    pub(crate) url: Option<Secret>,
     pub(crate) endpoint_id: Option<String>,
     pub(crate) verify_token: Option<Secret>,
 }
@@ -162,6 +163,10 @@ impl Scheme {
             .chain(self.kept_headers.iter().map(String::as_str))
     }
 
+    pub(crate) fn url(&self) -> Option<&str> {
+        self.url.as_ref().map(Secret::text)
+    }
+
     pub(crate) fn ever_signs(&self, part: &Part) -> bool {
         self.signatures.iter().any(|signature| signature.template.covers(part))
     }
@@ -181,7 +186,7 @@ impl Scheme {
     pub(crate) fn custom_candidates(&self, request: Request<'_>) -> Cow<'static, [Vec<u8>]> {
         static NONE: [Vec<u8>; 1] = [Vec::new()];
         match self.custom_part {
-            Some(part) => part(self.url.as_deref().unwrap_or_default(), request).into(),
+            Some(part) => part(self.url().unwrap_or_default(), request).into(),
             None => Cow::Borrowed(&NONE),
         }
     }
@@ -195,7 +200,7 @@ impl Scheme {
             custom: b"",
             body: request.body(),
             method: request.method(),
-            url: self.url.as_deref().unwrap_or_default(),
+            url: self.url().unwrap_or_default(),
             endpoint_id: self.endpoint_id.as_deref().unwrap_or_default(),
         }
     }

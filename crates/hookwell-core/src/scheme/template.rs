@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::TimeFormat;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Part {
     Text(String),
@@ -26,12 +28,17 @@ impl Template {
         self.0.contains(part)
     }
 
-    /// The text that follows `part`, which must therefore not occur inside it.
-    pub(crate) fn separator_after(&self, part: &Part) -> Option<&str> {
-        self.0.windows(2).find_map(|pair| match pair {
-            [first, Part::Text(text)] if first == part => Some(text.as_str()),
+    /// The text that parts `part` from the body's side of the template. If `part` could contain
+    /// it, the same signed bytes could be cut elsewhere, into another value and another body.
+    pub(crate) fn separator_of(&self, part: &Part, time_format: TimeFormat) -> Option<&str> {
+        let at = self.0.iter().position(|other| other == part)?;
+        let neighbour = if self.0[..at].contains(&Part::Body) { at - 1 } else { at + 1 };
+        match self.0.get(neighbour)? {
+            Part::Text(text) => Some(text),
+            // With nothing between them, the time's own colons mark it off.
+            Part::Timestamp if time_format == TimeFormat::Rfc3339 => Some(":"),
             _ => None,
-        })
+        }
     }
 }
 

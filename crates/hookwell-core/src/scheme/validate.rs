@@ -16,7 +16,7 @@ impl Scheme {
     pub(crate) fn validate(&self) -> Checked {
         self.validate_description()?;
         if self.signs_url() {
-            let url = self.url.as_deref().and_then(|url| url.parse::<Uri>().ok());
+            let url = self.url().and_then(|url| url.parse::<Uri>().ok());
             let problem = format!(
                 "{} signs the endpoint's public URL, so give that in full, such as \
                  https://example.com/hook",
@@ -65,8 +65,15 @@ impl Scheme {
         for (name, fields) in lists {
             fields.iter().try_for_each(|field| validate_field(field, name))?;
         }
-        for handshake in &self.handshakes {
-            handshake.fields().try_for_each(|field| validate_field(field, "handshakes"))?;
+        require(
+            !self.batches || self.event_id.iter().all(Field::is_in_body),
+            "event_id",
+            "must be in the body, or all the items of a batch would count as one event",
+        )?;
+        for (index, handshake) in self.handshakes.iter().enumerate() {
+            let name = &format!("handshakes[{index}]");
+            handshake.fields().try_for_each(|field| validate_field(field, name))?;
+            handshake.suits(self).map_err(|problem| SetupError::scheme(name, problem))?;
         }
         for name in self.kept_headers() {
             validate_field(&Field::header(name), "kept_headers")?;
@@ -99,6 +106,11 @@ impl Scheme {
             };
             require(given, name, problem)?;
         }
+        require(
+            !template.covers(&Part::Body) || !self.signatures_in.iter().any(Field::is_in_body),
+            name,
+            "has {body}, but a signature can't cover the body that holds it",
+        )?;
         let covers_body = template.covers(&Part::Body) || template.covers(&Part::Custom);
         require(
             covers_body || self.unsigned_body,
