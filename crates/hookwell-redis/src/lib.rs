@@ -1,1 +1,39 @@
-//! hookwell-redis
+//! Inline dedupe and reconciler checkpoints on Redis or Valkey, as one server or as a Cluster.
+//!
+//! Applications use [`RedisStore`] through `hookwell`, with its `redis` feature.
+//!
+//! # What Redis must be
+//!
+//! An id that Redis forgets is an event that can run twice.
+//!
+//! | Setting | Why |
+//! |---|---|
+//! | `maxmemory-policy noeviction` | Any other policy drops ids when memory is short. The store warns of it. |
+//! | `appendonly yes` | Without it, a crash loses every id since the last snapshot. |
+//! | an ACL with at least `~hookwell:* +eval +time +get +set +del +hmget +hset +hdel +pexpire` | These are all that the store uses. Add `+info` for the warning, and `+cluster\|slots` on a Cluster. |
+//!
+//! Replication is asynchronous, so a failover can lose the last writes whatever the settings.
+//!
+//! # Keys
+//!
+//! The layout is a stored format, which later releases keep reading. `KEY` is
+//! [`Key::joined`](hookwell_receiver::store::Key::joined), such as `7:default:6:stripe:evt_1`.
+//!
+//! | Key | Type | Holds | Expires |
+//! |---|---|---|---|
+//! | `hookwell:event:KEY`, claimed | hash | `token`, `until` | after the lease and then the retention, or a day if that is longer |
+//! | `hookwell:event:KEY`, done | hash | `done` = `1` | after the retention |
+//! | `hookwell:binding:KEY` | string | the event id | with the binding |
+//! | `hookwell:checkpoint:KEY` | hash | `position` once saved; `token`, `until` while locked | never |
+//!
+//! `token` is the holder's, in lower-case hex. `until` is the end of the lease, in Unix
+//! milliseconds by the server's clock. It is not the key's own expiry, because a lease that has
+//! run out still holds until another caller takes over.
+
+mod connection;
+mod eviction;
+mod scripts;
+mod store;
+mod url;
+
+pub use store::RedisStore;

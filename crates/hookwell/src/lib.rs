@@ -47,6 +47,8 @@ pub use hookwell_receiver::{
 #[cfg(feature = "reconcile")]
 #[doc(inline)]
 pub use hookwell_reconcile as reconcile;
+#[cfg(feature = "redis")]
+pub use hookwell_redis::RedisStore;
 #[cfg(feature = "tower")]
 #[doc(inline)]
 pub use hookwell_tower as tower;
