@@ -49,6 +49,13 @@ pub use hookwell_receiver::{
 pub use hookwell_reconcile as reconcile;
 #[cfg(feature = "redis")]
 pub use hookwell_redis::RedisStore;
+#[cfg(any(feature = "postgres", feature = "sqlite", feature = "sqlite-unbundled"))]
+#[doc(inline)]
+pub use hookwell_sqlx as sql;
+#[cfg(feature = "postgres")]
+pub use hookwell_sqlx::PostgresStore;
+#[cfg(any(feature = "sqlite", feature = "sqlite-unbundled"))]
+pub use hookwell_sqlx::SqliteStore;
 #[cfg(feature = "tower")]
 #[doc(inline)]
 pub use hookwell_tower as tower;

@@ -1,0 +1,24 @@
+//! Which of sqlx's errors a retry can mend.
+
+use hookwell_receiver::store::StoreError;
+
+pub(crate) fn classify(error: sqlx::Error) -> StoreError {
+    let permanent = match &error {
+        sqlx::Error::Configuration(_) | sqlx::Error::Encode(_) | sqlx::Error::PoolClosed => true,
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| match code.len() {
+            // Postgres: a bad value, a broken constraint, a bad statement, or a limit.
+            5 => ["22", "23", "42", "54"].iter().any(|class| code.starts_with(class)),
+            // SQLite: a bad statement, a value too large, a broken constraint, or no database.
+            _ => code.parse::<u32>().is_ok_and(|code| matches!(code & 0xFF, 1 | 18 | 19 | 26)),
+        }),
+        _ => false,
+    };
+    // Postgres adds the whole row to some errors, which `Debug` would print, body and all.
+    let cause: Box<dyn std::error::Error + Send + Sync> = match error {
+        sqlx::Error::Database(error) => {
+            format!("{} (code {})", error.message(), error.code().unwrap_or_default()).into()
+        }
+        other => other.into(),
+    };
+    if permanent { StoreError::permanent(cause) } else { StoreError::transient(cause) }
+}

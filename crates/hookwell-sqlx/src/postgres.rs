@@ -1,0 +1,198 @@
+//! Postgres. Nothing here outlives a transaction, so a pooler may swap sessions between them.
+
+use std::time::Duration;
+
+use hookwell_receiver::store::StoreError;
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Postgres, Row as _, TypeInfo,
+    postgres::{PgConnectOptions, PgPoolOptions, PgRow},
+};
+
+use crate::{
+    SqlStore, Transaction,
+    dialect::{Dialect, Params},
+    error::classify,
+    migrate,
+    value::{Row, Value},
+};
+
+/// A store in Postgres, for any number of replicas.
+///
+/// ```no_run
+/// # async fn example(pool: sqlx::PgPool) -> Result<(), Box<dyn std::error::Error>> {
+/// use hookwell_sqlx::PostgresStore;
+///
+/// let own_pool = PostgresStore::open("postgres://app@localhost/app").await?;
+/// let shared_pool = PostgresStore::from_pool(pool).await?;
+/// # Ok(()) }
+/// ```
+pub type PostgresStore = SqlStore<Postgres>;
+
+/// What a [transactional handler](SqlStore::transactional) on Postgres is lent.
+pub type PostgresTransaction = Transaction<Postgres>;
+
+impl PostgresStore {
+    /// The SQL that makes hookwell's tables in an empty database, for your own migrations.
+    pub const SCHEMA: &str = include_str!("../schema/postgres-1.sql");
+
+    /// Connects with a pool of 10, and creates or migrates hookwell's tables.
+    ///
+    /// # Errors
+    ///
+    /// If the database can't be reached, or has a format that is too new.
+    pub async fn open(url: &str) -> Result<Self, StoreError> {
+        Self::from_pool(connect(url).await?).await
+    }
+
+    /// Like [`open`](Self::open), but never creates or migrates anything.
+    ///
+    /// # Errors
+    ///
+    /// Also if the tables are absent or older.
+    pub async fn open_existing(url: &str) -> Result<Self, StoreError> {
+        let pool = connect(url).await?;
+        migrate::require::<Postgres>(&mut *pool.acquire().await.map_err(classify)?).await?;
+        Self::on(pool)
+    }
+
+    /// Uses the application's pool, and creates or migrates hookwell's tables. Transactional
+    /// handlers get half its connections at most, so that accepting and renewing never starve.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open), and if the pool has only one connection.
+    pub async fn from_pool(pool: PgPool) -> Result<Self, StoreError> {
+        let store = Self::on(pool.clone())?;
+        let missing =
+            migrate::missing::<Postgres>(&mut *pool.acquire().await.map_err(classify)?).await?;
+        if !missing.is_empty() {
+            migrate::run(&pool).await?;
+        }
+        Ok(store)
+    }
+
+    fn on(pool: PgPool) -> Result<Self, StoreError> {
+        match pool.options().get_max_connections() as usize / 2 {
+            0 => Err(StoreError::permanent("the pool needs at least 2 connections")),
+            handlers => Ok(Self::new(pool.clone(), pool, handlers, Duration::from_secs(30))),
+        }
+    }
+}
+
+async fn connect(url: &str) -> Result<PgPool, StoreError> {
+    let options: PgConnectOptions = url.trim().parse().map_err(classify)?;
+    // A pool would retry in silence, and then report only that it timed out.
+    let first = tokio::time::timeout(Duration::from_secs(5), options.connect()).await;
+    let first = first.map_err(|_| StoreError::transient("the database gave no answer in 5 s"))?;
+    first.map_err(classify)?.close().await.map_err(classify)?;
+    Ok(PgPoolOptions::new().acquire_timeout(Duration::from_secs(4)).connect_lazy_with(options))
+}
+
+/// The settings of hookwell's own statements.
+///
+/// A queue outgrows its statistics within seconds, so a kept plan, or a scan that was cheap at the
+/// last count, can't be trusted. The timeout frees the locks of a replica that has frozen.
+macro_rules! settings {
+    () => {
+        "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = off; \
+         SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; \
+         SET LOCAL idle_in_transaction_session_timeout = '3s'"
+    };
+}
+
+impl Dialect for Postgres {
+    const MIGRATIONS: &[&str] = &[PostgresStore::SCHEMA];
+    // Read as a table: a lookup by name could miss what was created while we waited for the lock.
+    const HAS_SCHEMA: &str = "SELECT 1::bigint FROM pg_catalog.pg_tables \
+        WHERE tablename = 'hookwell_schema' AND schemaname = ANY (current_schemas(false))";
+    const SKIP_LOCKED: &str = "FOR UPDATE SKIP LOCKED";
+    const WRITERS: usize = 2;
+    const AFTER_HANDLER: &str = settings!();
+    const HANDLER_EXCLUDES: bool = false;
+
+    fn input(columns: &[(&'static str, Vec<Value>)]) -> (String, usize) {
+        let arrays = Vec::from_iter((1..=columns.len()).map(|n| format!("${n}")));
+        (format!("SELECT * FROM unnest({})", arrays.join(", ")), columns.len())
+    }
+
+    fn now(_: impl FnOnce(Value) -> String) -> String {
+        "(SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint)".into()
+    }
+
+    fn among(subquery: &str) -> String {
+        format!("= ANY (ARRAY({subquery}))")
+    }
+
+    fn by(_: Option<&str>) -> String {
+        String::new()
+    }
+
+    async fn begin(pool: &PgPool) -> sqlx::Result<sqlx::Transaction<'static, Self>> {
+        pool.begin_with(concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", settings!())).await
+    }
+
+    async fn begin_for_handler(
+        pool: &PgPool,
+        timeout: Duration,
+    ) -> sqlx::Result<sqlx::Transaction<'static, Self>> {
+        let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
+        pool.begin_with(AssertSqlSafe(format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; \
+             SET LOCAL idle_in_transaction_session_timeout = {millis}"
+        )))
+        .await
+    }
+
+    async fn lock(connection: &mut PgConnection, sorted: &[i32]) -> sqlx::Result<()> {
+        // The first number spells "hook", to stay clear of the application's own locks.
+        let sql = "SELECT pg_advisory_xact_lock(1752133483, n) FROM unnest($1) AS n";
+        sqlx::query(sql).bind(sorted).execute(connection).await.map(drop)
+    }
+
+    async fn fetch(
+        connection: &mut PgConnection,
+        sql: String,
+        params: Params,
+    ) -> sqlx::Result<Vec<Row>> {
+        let mut query = sqlx::query(AssertSqlSafe(sql));
+        for (_, column) in &params.input {
+            let (mut ints, mut texts, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
+            for value in column {
+                match value {
+                    Value::Int(int) => ints.push(*int),
+                    Value::Text(text) => texts.push(text.as_deref()),
+                    Value::Blob(blob) => blobs.push(blob.as_deref()),
+                }
+            }
+            query = match column.first() {
+                Some(Value::Text(_)) => query.bind(texts),
+                Some(Value::Blob(_)) => query.bind(blobs),
+                _ => query.bind(ints),
+            };
+        }
+        for value in &params.scalars {
+            query = match value {
+                Value::Int(int) => query.bind(int),
+                Value::Text(text) => query.bind(text),
+                Value::Blob(blob) => query.bind(blob.as_deref()),
+            };
+        }
+        query.try_map(read).fetch_all(connection).await
+    }
+
+    async fn script(connection: &mut PgConnection, sql: &'static str) -> sqlx::Result<()> {
+        sqlx::Executor::execute(connection, sql).await.map(drop)
+    }
+}
+
+fn read(row: PgRow) -> sqlx::Result<Row> {
+    let values = row.columns().iter().enumerate().map(|(index, column)| {
+        Ok(match sqlx::Column::type_info(column).name() {
+            "INT8" => Value::Int(row.try_get(index)?),
+            "INT4" => Value::Int(row.try_get::<Option<i32>, _>(index)?.map(i64::from)),
+            "BYTEA" => Value::Blob(row.try_get::<Option<Vec<u8>>, _>(index)?.map(Into::into)),
+            _ => Value::Text(row.try_get(index)?),
+        })
+    });
+    Ok(Row(values.collect::<sqlx::Result<Vec<_>>>()?.into_iter()))
+}
