@@ -37,9 +37,9 @@ pub(super) fn hint(case: Case<'_>) -> Option<Hint> {
     }
     guesses.sort();
     guesses.dedup();
-    let url = guesses.into_iter().find(|url| {
-        Case { scheme: &case.scheme.clone().with_url(url), ..case }.passes()
-    })?;
+    let url = guesses
+        .into_iter()
+        .find(|url| Case { scheme: &case.scheme.clone().with_url(url), ..case }.passes())?;
     // A login holds a password, and a query can hold a token, so neither is shown.
     let url = if login.is_empty() { url } else { url.replacen(login, "…@", 1) };
     let shown = url.split_once('?').map_or(url.clone(), |(base, _)| format!("{base}?…"));

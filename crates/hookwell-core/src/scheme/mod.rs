@@ -113,6 +113,11 @@ impl Scheme {
         &self.event_id
     }
 
+    /// Where the event type is. Empty if the provider has none.
+    pub fn event_type(&self) -> &[Field] {
+        &self.event_type
+    }
+
     /// Whether every delivery must have an id, because the provider puts it in a header.
     pub fn requires_id(&self) -> bool {
         !self.event_id.is_empty() && !self.event_id.iter().any(Field::is_in_body)

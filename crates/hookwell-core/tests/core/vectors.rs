@@ -22,7 +22,7 @@ struct Vector {
 
 #[test]
 fn every_vector_gives_its_result() {
-    let vectors: Vec<Vector> = serde_json::from_str(include_str!("data/vectors.json")).unwrap();
+    let vectors: Vec<Vector> = serde_json::from_str(include_str!("../data/vectors.json")).unwrap();
     assert_eq!(vectors.len(), 132);
     for Vector { name, provider, keys, headers, body_base64, now, expect, id, r#type, hint } in
         vectors

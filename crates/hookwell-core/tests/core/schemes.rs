@@ -1,0 +1,101 @@
+//! Scheme files, and the mistakes that a scheme is refused for.
+
+use hookwell_core::{Scheme, providers};
+
+use crate::support::{Sent, TEXT, verifier};
+
+const FILE: &str = r#"name = "acme"
+key_format = "text"
+signatures_in = { header = "Stripe-Signature" }
+timestamp = { entry = "t=" }
+event_id = [{ json = "/id" }, "body-digest"]
+# more
+
+[[signatures]]
+prefix = "v1="
+algorithm = "hmac-sha256"
+encoding = "hex"
+template = "{timestamp}.{body}"
+"#;
+
+#[test]
+fn a_file_works_as_people_save_it() {
+    let sent = Sent::new(providers::stripe(), TEXT, r#"{"id":"evt_7"}"#);
+    let crlf = FILE.replace('\n', "\r\n");
+    for text in [FILE, FILE.trim_end(), &crlf, &format!("\u{FEFF}{crlf}\r\n")] {
+        let verifier = verifier(Scheme::from_toml(text).unwrap(), TEXT);
+        assert_eq!(verifier.verify_request(sent.request()).unwrap().id().unwrap(), "evt_7");
+    }
+}
+
+#[test]
+fn every_setting_of_a_file_takes_effect() {
+    let more = r#"
+        separator = "; "
+        time_format = "rfc3339"
+        tolerance_secs = 600
+        nonce = { header = "X-Nonce" }
+        event_type = { json = "/kind" }
+        created_at = { json = "/at" }
+        test_flag = { json = "/test" }
+        kept_headers = ["X-Attempt"]
+        form_payload = "data"
+        success_status = 202
+        max_body = 1000
+        in_order_delivery = true
+        handshakes = [{ kind = "acknowledge", when = { json = "/kind" }, equals = "ping" }]
+    "#;
+    let text = FILE.replace("# more", more).replace("{body}", "{nonce}.{body}");
+    let scheme = Scheme::from_toml(&text).unwrap();
+    assert_eq!((scheme.tolerance().unwrap().as_secs(), scheme.max_body()), (600, 1000));
+    assert!(scheme.is_in_order() && scheme.kept_headers().eq(["X-Attempt"]));
+
+    let sent = Sent::new(scheme.clone(), TEXT, r#"data={"kind":"ping","at":5,"test":true}"#);
+    assert!(sent.header("stripe-signature").starts_with("t=2027-01-15T08:00:00Z; v1="));
+    let verifier = verifier(scheme, TEXT);
+    assert_eq!(sent.with("x-nonce", "other").outcome(&verifier), "signature_mismatch");
+    let delivery = verifier.verify_request(sent.request()).unwrap();
+    assert_eq!(delivery.event_type().unwrap(), "ping");
+    assert_eq!(delivery.fields().created_at(), Some(crate::support::at(5)));
+    assert!(delivery.fields().is_test());
+    assert_eq!(delivery.handshake().unwrap().status(), 202);
+}
+
+#[test]
+fn a_mistake_names_its_field() {
+    let (id, time) = (r#"[{ json = "/id" }, "body-digest"]"#, r#"timestamp = { entry = "t=" }"#);
+    let reply =
+        r#"handshakes = [{ kind = "reply", when = { json = "/a" }, equals = "", json = "{" }]"#;
+    let zoom = "unsigned_body = true\nhandshakes = [{ kind = \"zoom\" }]";
+    for (right, wrong, wanted) in [
+        ("# more", "tolerence = 1", "`tolerence`"),
+        ("prefix", "prefx", "`prefx`"),
+        (r#"key_format = "text""#, "", "missing field `key_format`"),
+        ("\"acme\"", "\"\"", "`name`: is empty"),
+        ("\"acme\"", "acme\"", "(line 1)"),
+        ("hmac-sha256", "HMAC-MD5", "`signatures[0].algorithm`: unknown variant"),
+        ("hmac-sha256", "ed25519", "`key_format`: must be `hex`"),
+        ("\"hex\"", "\"plain\"", "`signatures[0].encoding`"),
+        (".{body}", "", "`signatures[0].template`: doesn't cover {body}"),
+        ("{timestamp}.", "", "`signatures[0].template`: doesn't cover {timestamp}"),
+        ("{body}", "{bdy}", "`signatures[0].template`: `{bdy}` is not a known name"),
+        ("{body}", "{nonce}{body}", "`nonce` is not set"),
+        ("{ header = \"Stripe-Signature\" }", "{ json = \"/sig\" }", "the body that holds it"),
+        ("Stripe-Signature", "Stripe Signature", "`signatures_in`: \"Stripe Signature\" is not"),
+        ("\"t=\"", "\"t\"", "`timestamp`: an entry is named by its whole prefix"),
+        (time, "tolerance_secs = 5", "`tolerance_secs`: has no effect"),
+        ("/id", "id", "`event_id`: \"id\" is not a JSON pointer"),
+        (id, r#"{ json = "/a", header = "b" }"#, "`event_id`: a field has one key"),
+        (id, "{ header = \"X-Id\" }\nbatches = true", "`event_id`: must be in the body"),
+        ("# more", "tolerance_secs = -1", "`tolerance_secs`: invalid value"),
+        ("# more", "success_status = 301", "`success_status`: must be 2xx"),
+        ("# more", "separator = \"|\"", "`separator`"),
+        ("# more", "kept_headers = [\"Cookie\"]", "`kept_headers`: `Cookie` holds a secret"),
+        ("# more", reply, "`handshakes[0]`: `json` is not JSON"),
+        ("# more", zoom, "`handshakes[0]`: answers with a MAC"),
+    ] {
+        let error = Scheme::from_toml(&FILE.replace(right, wrong)).unwrap_err();
+        assert_eq!(error.code(), "bad_scheme");
+        assert!(error.to_string().contains(wanted), "{wrong}: {error}");
+    }
+}
