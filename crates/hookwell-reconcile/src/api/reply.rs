@@ -1,0 +1,135 @@
+//! Reading a reply, and deciding what its status means.
+
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use hookwell_core::json;
+use reqwest::{RequestBuilder, Response, StatusCode, Url, header::HeaderMap};
+
+use super::Api;
+use crate::{Error, ErrorKind, time};
+
+const LARGEST_PAGE: usize = 64 << 20;
+/// Of a refusal, only the start is of any use.
+const LARGEST_REFUSAL: usize = 64 << 10;
+
+pub(crate) struct Reply {
+    status: StatusCode,
+    headers: HeaderMap,
+    pub(crate) body: Bytes,
+    /// How far our clock was ahead of the `Date` header, which adds up to a second by rounding.
+    pub(crate) clock_lead: Duration,
+}
+
+impl Reply {
+    pub(super) async fn fetch(api: &Api, request: RequestBuilder) -> Result<Self, Error> {
+        let mut response = request.send().await.map_err(|error| api.unreachable(error))?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let mut reply = Self { status, headers, body: Bytes::new(), clock_lead: Duration::ZERO };
+        reply.clock_lead = reply.date().and_then(|date| date.elapsed().ok()).unwrap_or_default();
+
+        if !status.is_success() {
+            let body = read(&mut response, LARGEST_REFUSAL).await;
+            reply.body = body.ok().flatten().unwrap_or_default();
+            return Err(reply.refusal(api));
+        }
+        let body =
+            read(&mut response, LARGEST_PAGE).await.map_err(|error| api.unreachable(error))?;
+        reply.body = body.ok_or_else(|| {
+            Error::bad_reply(format!("{} sent a page of over 64 MiB", api.place()))
+        })?;
+        Ok(reply)
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        Some(self.headers.get(name)?.to_str().ok()?.trim())
+    }
+
+    fn date(&self) -> Option<SystemTime> {
+        httpdate::parse_http_date(self.header("date")?).ok()
+    }
+
+    /// The target of `rel="next"` in the `Link` headers.
+    pub(crate) fn next_link(&self) -> Option<&str> {
+        let lines = self.headers.get_all("link").iter().filter_map(|line| line.to_str().ok());
+        let mut links = lines.flat_map(|line| line.split('<')).filter_map(|it| it.split_once('>'));
+        let is_next = |parameter: &str| {
+            parameter.split_once('=').is_some_and(|(name, relations)| {
+                let mut relations = relations.split(['"', ' ', ',']);
+                name.trim().eq_ignore_ascii_case("rel")
+                    && relations.any(|relation| relation.eq_ignore_ascii_case("next"))
+            })
+        };
+        links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(target, _)| target)
+    }
+
+    fn refusal(&self, api: &Api) -> Error {
+        let answered = format!("{} answered {}", api.place(), self.status);
+        let wait = self.wait();
+        let (kind, detail) = if self.is_transient() {
+            (ErrorKind::Unavailable, api.excerpt(&self.body))
+        } else if matches!(self.status.as_u16(), 401 | 403) {
+            // These bodies tend to quote a part of the key.
+            (ErrorKind::Denied, "check the API key and what it is allowed to do".into())
+        } else if self.status.is_redirection() {
+            let target = self.header("location").and_then(|target| Url::parse(target).ok());
+            let target = target.map(|url| format!(" to {}", url.origin().ascii_serialization()));
+            let target = api.redact(&target.unwrap_or_default());
+            (ErrorKind::Refused, format!("the redirect{target} is not followed"))
+        } else {
+            (ErrorKind::Refused, api.excerpt(&self.body))
+        };
+        let error = Error::new(kind, format!("{answered}: {detail}"));
+        wait.into_iter().fold(error, Error::with_retry_after)
+    }
+
+    fn is_transient(&self) -> bool {
+        if let Some(advice) = self.header("stripe-should-retry") {
+            return advice == "true";
+        }
+        match self.status.as_u16() {
+            408 | 429 | 500.. => true,
+            // Stripe's and GitHub's other ways of saying 429.
+            400 => {
+                json::text_at(&self.body, "/error/code").is_some_and(|code| code == "rate_limit")
+            }
+            403 => self.wait().is_some(),
+            _ => false,
+        }
+    }
+
+    /// How long the provider asks us to wait. Its times are compared with its own clock.
+    fn wait(&self) -> Option<Duration> {
+        let now = self.date().unwrap_or_else(SystemTime::now);
+        let until = |time: SystemTime| time.duration_since(now).unwrap_or_default();
+        let retry_after = self.header("retry-after").and_then(|text| match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => httpdate::parse_http_date(text).ok().map(until),
+        });
+        let quota_reset = || {
+            self.header("x-ratelimit-remaining").filter(|remaining| *remaining == "0")?;
+            Some(until(time::system_time(self.header("x-ratelimit-reset")?.parse().ok()?)))
+        };
+        let unstated = || {
+            let message = json::text_at(&self.body, "/message")?;
+            message.contains("secondary rate limit").then_some(Duration::from_mins(1))
+        };
+        // A mistaken header must not put the job to sleep for good.
+        Some(retry_after.or_else(quota_reset).or_else(unstated)?.min(Duration::from_hours(6)))
+    }
+}
+
+/// The body, or `None` as soon as it is known to be over `limit`.
+async fn read(response: &mut Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+    if response.content_length().is_some_and(|length| length > limit as u64) {
+        return Ok(None);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body.into()))
+}

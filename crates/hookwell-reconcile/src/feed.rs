@@ -1,0 +1,120 @@
+//! Where a sweep gets its events.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use bytes::Bytes;
+use hookwell_receiver::{Event, Selector, store::async_trait};
+
+use crate::{Error, list::Leg};
+
+/// A provider's list of events. Implement it only for what a [`ListApi`](crate::ListApi) can't
+/// describe.
+///
+/// Pages must run from oldest to newest. Nothing verifies their events, so read them only from a
+/// source that you trust.
+///
+/// ```
+/// use hookwell_receiver::store::async_trait;
+/// use hookwell_reconcile::{Error, Feed, Page, Query};
+///
+/// struct Export(Vec<(String, String)>);
+///
+/// #[async_trait]
+/// impl Feed for Export {
+///     fn source(&self) -> &str {
+///         "ledger"
+///     }
+///
+///     async fn page(&self, query: &Query) -> Result<Page, Error> {
+///         let start: usize = query.cursor().unwrap_or("0").parse().map_err(Error::other)?;
+///         let rows = self.0.iter().skip(start).take(100);
+///         let page = Page::new(rows.map(|(id, body)| query.event(id, body.clone())));
+///         let end = start + 100;
+///         Ok(if end < self.0.len() { page.with_next(end.to_string()) } else { page })
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Feed: Send + Sync + 'static {
+    /// The source of this provider's webhooks, so that one set of ids covers both.
+    fn source(&self) -> &str;
+
+    /// Whatever else decides which events are listed, such as a URL or an account. Feeds that
+    /// differ here have separate checkpoints. Only its digest is stored.
+    fn scope(&self) -> String {
+        String::new()
+    }
+
+    /// Reads one page. An error ends the sweep, and the next sweep lists the same events again.
+    async fn page(&self, query: &Query) -> Result<Page, Error>;
+}
+
+/// Which page a sweep wants.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub(crate) source: Arc<str>,
+    pub(crate) since: SystemTime,
+    pub(crate) types: Selector,
+    pub(crate) cursor: Cursor,
+}
+
+/// A place in a list. The default is its start.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Cursor {
+    pub(crate) text: Option<String>,
+    pub(crate) leg: Leg,
+}
+
+impl Query {
+    /// Events created at this time or later are wanted. The sweep drops any that are older.
+    pub fn since(&self) -> SystemTime {
+        self.since
+    }
+
+    /// The types that are wanted. The sweep drops the others.
+    pub fn types(&self) -> &Selector {
+        &self.types
+    }
+
+    /// What the previous page gave to [`Page::with_next`]. `None` for the first page.
+    pub fn cursor(&self) -> Option<&str> {
+        self.cursor.text.as_deref()
+    }
+
+    /// An event from the sweep's source. Give it its type and creation time too, if it has them.
+    pub fn event(&self, id: &str, body: impl Into<Bytes>) -> Event {
+        Event::new(self.source.clone(), id, body)
+    }
+}
+
+/// Some events, and the way to the rest.
+#[derive(Debug, Clone)]
+pub struct Page {
+    pub(crate) events: Vec<Event>,
+    pub(crate) next: Option<Cursor>,
+    /// How far our clock is ahead of the provider's.
+    pub(crate) clock_lead: Duration,
+}
+
+impl Page {
+    /// The last page, unless it is given a next one.
+    pub fn new(events: impl IntoIterator<Item = Event>) -> Self {
+        Self { events: events.into_iter().collect(), next: None, clock_lead: Duration::ZERO }
+    }
+
+    /// Sets the cursor of the next page. It is followed even if this page is empty.
+    #[must_use]
+    pub fn with_next(self, cursor: impl Into<String>) -> Self {
+        Self { next: Some(Cursor { text: Some(cursor.into()), leg: Leg::default() }), ..self }
+    }
+
+    /// Says what the provider's clock shows now. Without it, a clock of ours that is fast by more
+    /// than the overlap skips events.
+    #[must_use]
+    pub fn with_provider_time(self, now: SystemTime) -> Self {
+        Self { clock_lead: now.elapsed().unwrap_or_default(), ..self }
+    }
+}

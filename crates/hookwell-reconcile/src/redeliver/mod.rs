@@ -1,0 +1,146 @@
+//! Asking a provider to send again what never arrived.
+
+mod log;
+mod run;
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use hookwell_receiver::{
+    Dedupe, Inbox,
+    store::{CheckpointStore, DedupeStore},
+};
+
+pub use self::log::DeliveryLog;
+use crate::{
+    Error, Report, Running, Stats,
+    job::{self, Job, Signals},
+    time::{self, Seconds},
+};
+
+/// For a provider with no list of events: finds those with no good delivery that the store lacks,
+/// and asks for each again. They then arrive at the endpoint, signed as usual.
+///
+/// ```
+/// use hookwell_receiver::Inbox;
+/// use hookwell_reconcile::{Redeliverer, deliveries};
+///
+/// fn recover(inbox: &Inbox, token: &str) {
+///     let log = deliveries::github("https://api.github.com", token, "orgs/acme/hooks/42");
+///     Redeliverer::new(log, inbox).start();
+/// }
+/// ```
+#[derive(Debug)]
+#[must_use = "a redeliverer does nothing until `start` or `run_once`"]
+pub struct Redeliverer {
+    job: Job,
+    log: DeliveryLog,
+    since: Seconds,
+    pace: Duration,
+    max_requests: u32,
+    retry_delay: Duration,
+}
+
+impl Redeliverer {
+    /// Asks for the events in `log` that `inbox` lacks.
+    pub fn new(log: DeliveryLog, inbox: &Inbox) -> Self {
+        Self::of(log, inbox.dedupe(), inbox.store())
+    }
+
+    /// Asks for the events in `log` that aren't done in `store`.
+    pub fn inline(log: DeliveryLog, store: impl DedupeStore + CheckpointStore + Clone) -> Self {
+        Self::inline_with(log, Dedupe::new(store.clone()), store)
+    }
+
+    /// Like [`inline`](Self::inline), with the consumer, retention and other settings of the
+    /// [`Dedupe`] that the webhooks use.
+    pub fn inline_with(
+        log: DeliveryLog,
+        dedupe: Dedupe,
+        checkpoints: impl CheckpointStore,
+    ) -> Self {
+        Self::of(log, dedupe, Arc::new(checkpoints))
+    }
+
+    fn of(log: DeliveryLog, dedupe: Dedupe, store: Arc<dyn CheckpointStore>) -> Self {
+        Self {
+            job: Job::new("redeliver", &log.list.source, dedupe, store, Duration::from_mins(5)),
+            log,
+            since: 0,
+            pace: Duration::from_secs(1),
+            max_requests: 5,
+            retry_delay: Duration::from_hours(1),
+        }
+    }
+
+    /// Names the source, if the webhooks' isn't the provider's name.
+    pub fn source(mut self, name: impl Into<Arc<str>>) -> Self {
+        self.job.source = name.into();
+        self
+    }
+
+    /// Sets the pause between sweeps. The default is 5 minutes.
+    pub fn interval(mut self, pause: Duration) -> Self {
+        self.job.interval = pause;
+        self
+    }
+
+    /// Sets how long a dead process keeps other replicas from sweeping. The default is 30 s.
+    pub fn lease(mut self, duration: Duration) -> Self {
+        self.job.lease = duration;
+        self
+    }
+
+    /// Ignores attempts before `time`. Without it, the first sweep reads the whole log.
+    pub fn not_before(self, time: SystemTime) -> Self {
+        Self { since: time::seconds(time), ..self }
+    }
+
+    /// Sets the pause after each request. The default is a second.
+    pub fn pace(self, pause: Duration) -> Self {
+        Self { pace: pause, ..self }
+    }
+
+    /// Sets how often one event is asked for before it is reported and given up. The default is 5,
+    /// and the least 1. The count is in the store, so it holds across restarts and replicas.
+    pub fn max_requests(self, requests: u32) -> Self {
+        Self { max_requests: requests.max(1), ..self }
+    }
+
+    /// Sets the least time between two requests for one event. The default is an hour.
+    pub fn retry_delay(self, delay: Duration) -> Self {
+        Self { retry_delay: delay, ..self }
+    }
+
+    /// Calls `callback` when a sweep fails, gives up on events, or leaves a range out.
+    /// It must not block.
+    pub fn on_failure(mut self, callback: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.job.on_failure = Some(Box::new(callback));
+        self
+    }
+
+    /// Sweeps once. [`Report::new_events`] counts the requests that the provider accepted.
+    ///
+    /// # Errors
+    ///
+    /// If the log can't be read, or the provider or the store is unavailable.
+    pub async fn run_once(&self) -> Result<Report, Error> {
+        job::sweep(self, &Signals::default()).await
+    }
+
+    /// What [`run_once`](Self::run_once) has done so far.
+    pub fn stats(&self) -> Stats {
+        self.job.stats()
+    }
+
+    /// Sweeps now and then on the interval, until [`Running::shutdown`].
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime.
+    pub fn start(self) -> Running {
+        Running::spawn(self)
+    }
+}

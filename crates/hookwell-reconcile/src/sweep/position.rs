@@ -1,0 +1,129 @@
+//! Where the next sweep starts. This is the checkpoint's stored form: fields may be added to it,
+//! with a default, and none may change its meaning.
+
+use std::{ops::Range, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::Seconds;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Position {
+    /// Every event that was listed with an earlier time is stored or done.
+    pub(super) at: Seconds,
+    /// The overlap reaches no further back, so that a backfill starts exactly where it was told.
+    #[serde(default)]
+    floor: Seconds,
+    /// Whether `at` comes from our clock alone, because the provider hasn't answered yet.
+    #[serde(default)]
+    unconfirmed: bool,
+    /// The last backfill that was asked for.
+    #[serde(default)]
+    since: Option<Seconds>,
+    /// When that was, until it is finished.
+    #[serde(default)]
+    backfill_began: Option<Seconds>,
+}
+
+/// What one sweep lists.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Plan {
+    pub(super) from: Seconds,
+    pub(super) left_out: Option<Range<Seconds>>,
+}
+
+impl Position {
+    /// A job's first position: now, or where the source's last job stopped if that is earlier.
+    pub(super) fn first(now: Seconds, overlap: Duration, predecessor: Option<&Self>) -> Self {
+        let (at, unconfirmed, floor) = match predecessor {
+            Some(old) if old.at < now => (old.at, old.unconfirmed, old.floor),
+            _ => (now, true, 0),
+        };
+        let floor = at.saturating_sub(overlap.as_secs()).max(floor.min(at));
+        Self { at, floor, unconfirmed, ..Self::default() }
+    }
+
+    /// A first position that leaves out all before `since`.
+    pub(super) fn backfill(since: Seconds, now: Seconds) -> Self {
+        let (at, floor, since) = (since, since, Some(since));
+        Self { at, floor, unconfirmed: false, since, backfill_began: Some(now) }
+    }
+
+    /// Goes back to `since`, unless that very backfill is under way or done. It never goes forward.
+    pub(super) fn rewind(&mut self, since: Seconds, now: Seconds, overlap: Duration) {
+        if self.since == Some(since) {
+            return;
+        }
+        if since < self.start(overlap) {
+            *self = Self::backfill(since, now);
+        }
+        (self.since, self.backfill_began) = (Some(since), Some(now));
+    }
+
+    /// Moves a first position back by as much as our clock turns out to be fast.
+    pub(super) fn confirm(&mut self, clock_lead: Seconds) {
+        if std::mem::take(&mut self.unconfirmed) {
+            self.at = self.at.saturating_sub(clock_lead);
+            self.floor = self.floor.saturating_sub(clock_lead);
+        }
+    }
+
+    pub(super) fn finish(&mut self, at: Seconds) {
+        (self.at, self.backfill_began) = (at, None);
+    }
+
+    fn start(&self, overlap: Duration) -> Seconds {
+        self.at.saturating_sub(overlap.as_secs()).max(self.floor)
+    }
+
+    pub(super) fn plan(&self, now: Seconds, overlap: Duration, retention: Duration) -> Plan {
+        let remembered = now.saturating_sub(retention.as_secs());
+        // A backfill may reach further, until the ids that it stored itself begin to expire.
+        let allowed = self.since.filter(|_| self.backfill_began.is_some_and(|it| it >= remembered));
+        let limit = allowed.map_or(remembered, |since| since.min(remembered));
+        let start = self.start(overlap);
+        Plan {
+            from: start.max(limit),
+            left_out: (self.at.max(start) < limit).then_some(start..limit),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OVERLAP: Duration = Duration::from_secs(10);
+    const RETENTION: Duration = Duration::from_secs(1000);
+
+    #[test]
+    fn the_first_stored_form_is_still_read() {
+        let text = r#"{"at":500,"floor":495,"unconfirmed":false,"since":495,"backfill_began":600}"#;
+        let position: Position = serde_json::from_str(text).unwrap();
+        assert_eq!(position, Position { at: 500, ..Position::backfill(495, 600) });
+    }
+
+    #[test]
+    fn a_backfill_passes_the_retention_only_while_its_own_ids_are_kept() {
+        let position = Position::backfill(100, 5000);
+        assert_eq!(position.plan(6000, OVERLAP, RETENTION), Plan { from: 100, left_out: None });
+        let late = Plan { from: 5001, left_out: Some(100..5001) };
+        assert_eq!(position.plan(6001, OVERLAP, RETENTION), late);
+    }
+
+    #[test]
+    fn a_later_since_skips_nothing_but_opens_the_retention_from_there() {
+        let mut position = Position::first(100, OVERLAP, None);
+        position.rewind(500, 600, OVERLAP);
+        assert_eq!(position.plan(600, OVERLAP, RETENTION), Plan { from: 90, left_out: None });
+        position.rewind(700, 5000, OVERLAP);
+        let plan = Plan { from: 700, left_out: Some(90..700) };
+        assert_eq!(position.plan(5000, OVERLAP, RETENTION), plan);
+    }
+
+    #[test]
+    fn an_overlap_cut_short_by_the_retention_is_no_gap() {
+        let plan = Position::first(100, OVERLAP, None).plan(101, OVERLAP, Duration::from_secs(5));
+        assert_eq!(plan, Plan { from: 96, left_out: None });
+    }
+}

@@ -1,0 +1,74 @@
+//! Handing listed events to an inbox, or to a handler under an inline claim.
+
+use futures_util::{FutureExt, future::BoxFuture};
+use hookwell_receiver::{Event, Failure, Inbox, Payload, RunError};
+
+use crate::{
+    Error, Report,
+    job::{Job, Signals},
+};
+
+type Handler = Box<dyn Fn(&Event) -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
+
+pub(super) enum Sink {
+    Inbox(Inbox),
+    Inline(Handler),
+}
+
+impl Sink {
+    pub(super) fn inline<T, F>(handler: impl Fn(Event<T>) -> F + Send + Sync + 'static) -> Self
+    where
+        T: Payload,
+        F: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        Self::Inline(Box::new(move |event| match event.decode() {
+            Ok(event) => handler(event).boxed(),
+            Err(error) => std::future::ready(Err(error.into())).boxed(),
+        }))
+    }
+
+    /// Returns whether all of `events` are now stored or done.
+    pub(super) async fn take(
+        &self,
+        events: Vec<Event>,
+        job: &Job,
+        signals: &Signals,
+        report: &mut Report,
+    ) -> Result<bool, Error> {
+        let handler = match self {
+            Self::Inline(handler) => handler,
+            Self::Inbox(inbox) => {
+                let count = events.len() as u64;
+                let new = inbox.accept(events).await?;
+                job.recovered(report, new);
+                report.duplicates += count.saturating_sub(new);
+                return Ok(true);
+            }
+        };
+        let unsettled = |report: &Report| report.failed + report.deferred;
+        let before = unsettled(report);
+        for event in events {
+            // Lets the lease be renewed between handlers that never wait.
+            tokio::task::yield_now().await;
+            if signals.stop.is_cancelled() {
+                return Err(Error::stopped());
+            }
+            // Ending with an error, instead of being dropped, releases the claim.
+            let run = async {
+                let result = signals.abort.run_until_cancelled(handler(&event)).await;
+                result.ok_or(None)?.map_err(Some)
+            };
+            match job.dedupe.run(&event, run).await {
+                Ok(Ok(())) => job.recovered(report, 1),
+                Ok(Err(Some(failure))) => report.fail(event.id(), failure),
+                Ok(Err(None)) | Err(RunError::Draining) => return Err(Error::stopped()),
+                Err(RunError::Duplicate) => report.duplicates += 1,
+                // That run may yet fail, and its sender may never retry.
+                Err(RunError::InFlight) => report.deferred += 1,
+                Err(RunError::Store(error)) => return Err(error.into()),
+                Err(error) => report.fail(event.id(), error),
+            }
+        }
+        Ok(unsettled(report) == before)
+    }
+}
