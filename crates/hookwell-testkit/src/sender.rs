@@ -1,0 +1,227 @@
+//! A provider's side of a delivery.
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use hookwell_core::{Keys, Message, Scheme};
+use http_body_util::Full;
+use reqwest::Url;
+
+use crate::{
+    Attempt, Error, Variant, attempt::Answer, error::root_cause, handler::new_id, variant::Signers,
+};
+
+/// The longest wait between attempts, whatever the backoff or the endpoint asks for.
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
+
+/// Plays a provider against one endpoint. Like a real one, it follows no redirect.
+///
+/// ```no_run
+/// use hookwell_core::{Keys, providers};
+/// use hookwell_testkit::{Sender, Variant};
+///
+/// # async fn run() -> Result<(), hookwell_testkit::Error> {
+/// let url = "http://127.0.0.1:3000/hook";
+/// let stripe = Sender::new(providers::stripe(), Keys::new("whsec_example"), url)?;
+/// let message = stripe.example("invoice.paid");
+/// assert!(!stripe.send_as(Variant::Forged, &message).await?.is_accepted());
+/// assert!(stripe.send(&message).await?.is_accepted());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Sender {
+    signers: Arc<Signers>,
+    client: reqwest::Client,
+    destination: Url,
+    retries: u32,
+    backoff: Duration,
+    timeout: Duration,
+    on_attempt: Arc<dyn Fn(&Attempt) + Send + Sync>,
+}
+
+impl Sender {
+    /// A sender that signs with all of `keys`, for the endpoint at `url`.
+    ///
+    /// # Errors
+    ///
+    /// If the scheme or the URL is unusable, or no key can sign.
+    pub fn new(scheme: Scheme, keys: Keys, url: impl AsRef<str>) -> Result<Self, Error> {
+        let destination = parse_url(url.as_ref())?;
+        // A provider signs the URL as it was registered, and not a normalised one.
+        let url = if scheme.signs_url() { url.as_ref() } else { destination.as_str() };
+        let signers = Arc::new(Signers::new(scheme.with_url(url), keys)?);
+        let client = (reqwest::Client::builder())
+            .user_agent(concat!("hookwell/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy()
+            .build()
+            .map_err(|error| Error::Client { problem: root_cause(error) })?;
+        Ok(Self {
+            signers,
+            client,
+            destination,
+            retries: 2,
+            backoff: Duration::from_secs(1),
+            timeout: Duration::from_secs(15),
+            on_attempt: Arc::new(|_| ()),
+        })
+    }
+
+    /// Sends to `url` while still signing for the public URL, as if through a proxy. The query
+    /// stays that of the public URL.
+    ///
+    /// # Errors
+    ///
+    /// If the URL is unusable.
+    pub fn connect_to(self, url: impl AsRef<str>) -> Result<Self, Error> {
+        Ok(Self { destination: parse_url(url.as_ref())?, ..self })
+    }
+
+    /// Sets how often a genuine delivery is retried. The default is twice.
+    #[must_use]
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// Sets the wait before the first retry, which then doubles. The default is 1 s. An answer's
+    /// `Retry-After` takes its place, and no wait is over an hour.
+    #[must_use]
+    pub fn backoff(self, backoff: Duration) -> Self {
+        Self { backoff, ..self }
+    }
+
+    /// Sets how long an attempt may take. The default is 15 s.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Calls `callback` as each attempt ends.
+    #[must_use]
+    pub fn on_attempt(self, callback: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        Self { on_attempt: Arc::new(callback), ..self }
+    }
+
+    /// The scheme that it follows.
+    pub fn scheme(&self) -> &Scheme {
+        self.signers.scheme()
+    }
+
+    /// A small event of this type, with a new id.
+    pub fn example(&self, event_type: &str) -> Message {
+        Message::example(self.scheme(), &new_id(), event_type)
+    }
+
+    /// Signs a request without sending it.
+    ///
+    /// # Errors
+    ///
+    /// If the scheme can't have the variant, or can't sign the message.
+    pub fn sign(
+        &self,
+        variant: Variant,
+        message: &Message,
+    ) -> Result<http::Request<Vec<u8>>, Error> {
+        self.signers.sign(variant, message)
+    }
+
+    /// [`sign`](Self::sign), for `tower::ServiceExt::oneshot`.
+    ///
+    /// # Panics
+    ///
+    /// Where `sign` fails.
+    #[track_caller]
+    pub fn request(&self, variant: Variant, message: &Message) -> http::Request<Full<Bytes>> {
+        self.must_sign(variant, message).map(Full::from)
+    }
+
+    /// [`sign`](Self::sign), for actix-web's test client. Needs the `actix` feature.
+    ///
+    /// # Panics
+    ///
+    /// Where `sign` fails.
+    #[cfg(feature = "actix")]
+    #[track_caller]
+    pub fn actix_request(
+        &self,
+        variant: Variant,
+        message: &Message,
+    ) -> actix_web::test::TestRequest {
+        let (head, body) = self.must_sign(variant, message).into_parts();
+        let request = actix_web::test::TestRequest::with_uri(&head.uri.to_string())
+            .method(head.method.as_str().parse().expect("both crates take the same methods"))
+            .set_payload(body);
+        (head.headers.iter()).fold(request, |request, (name, value)| {
+            request.append_header((name.as_str(), value.as_bytes()))
+        })
+    }
+
+    #[track_caller]
+    fn must_sign(&self, variant: Variant, message: &Message) -> http::Request<Vec<u8>> {
+        match self.sign(variant, message) {
+            Ok(request) => request,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Delivers a message, and returns the last attempt. It signs each retry anew, and stops at a
+    /// 2xx or a 410.
+    ///
+    /// # Errors
+    ///
+    /// If the scheme can't sign the message.
+    pub async fn send(&self, message: &Message) -> Result<Attempt, Error> {
+        self.send_as(Variant::Genuine, message).await
+    }
+
+    /// Like [`send`](Self::send), for any variant. One that isn't genuine is never retried.
+    ///
+    /// # Errors
+    ///
+    /// If the scheme can't have the variant, or can't sign the message.
+    pub async fn send_as(&self, variant: Variant, message: &Message) -> Result<Attempt, Error> {
+        let (mut number, mut backoff) = (1, self.backoff);
+        loop {
+            let (head, body) = self.sign(variant, message)?.into_parts();
+            let mut url = self.destination.clone();
+            url.set_query(head.uri.query());
+            let request = self.client.request(head.method, url).headers(head.headers).body(body);
+            let start = Instant::now();
+            let answer = Answer::to(request.timeout(self.timeout)).await;
+            let (id, elapsed) = (message.id().map(str::to_owned), start.elapsed());
+            let mut attempt = Attempt { id, variant, number, answer, elapsed, retry_in: None };
+
+            let is_settled = attempt.is_accepted() || attempt.is_gone();
+            if variant.is_genuine() && !is_settled && number <= self.retries {
+                attempt.retry_in = Some(attempt.retry_after().unwrap_or(backoff).min(LONGEST_WAIT));
+            }
+            (self.on_attempt)(&attempt);
+            let Some(wait) = attempt.retry_in else { return Ok(attempt) };
+            tokio::time::sleep(wait).await;
+            (number, backoff) = (number.saturating_add(1), backoff.saturating_mul(2));
+        }
+    }
+}
+
+fn parse_url(text: &str) -> Result<Url, Error> {
+    let problem = match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
+        Err(error) if text.contains("://") => format!("is not valid: {error}"),
+        _ => "must start with http:// or https://".into(),
+    };
+    Err(Error::Url { problem })
+}
+
+/// Leaves out the URL, which may hold a token.
+impl fmt::Debug for Sender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sender")
+            .field("scheme", &self.scheme().name())
+            .field("retries", &self.retries)
+            .finish_non_exhaustive()
+    }
+}
