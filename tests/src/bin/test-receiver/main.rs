@@ -1,0 +1,120 @@
+//! A receiver built only from hookwell's public API, for end-to-end, crash and load tests.
+
+mod options;
+
+use std::io::{IsTerminal, stderr};
+
+use anyhow::{Context, Result};
+use hookwell::{
+    Dedupe, MemoryStore, Receiver, RedisStore,
+    inbox::{Backoff, Builder},
+    reconcile::{ListApi, Reconciler},
+    store::{CheckpointStore, DedupeStore},
+};
+use hookwell_tests::{
+    database::Database,
+    script::Script,
+    serve::{Endpoint, Server},
+};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::options::{Given, Mode, Options, StoreKind};
+
+type Parts = (Endpoint<Script>, Option<Reconciler>);
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let options = Options::read();
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::from_default_env())
+        .with_writer(stderr)
+        .with_ansi(stderr().is_terminal())
+        .init();
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let (endpoint, reconciler) = assemble(&options).await?;
+    let server = Server::start(options.framework, options.listen, "/hook", endpoint.clone())
+        .with_context(|| format!("can't listen on {}", options.listen))?;
+    let sweeps = reconciler.map(|reconciler| {
+        (reconciler.poll_only())
+            .given(options.poll_interval, Reconciler::interval)
+            .given(options.poll_overlap, Reconciler::overlap)
+            .given(options.poll_since, Reconciler::since)
+            .given(options.lease, Reconciler::lease)
+            .start()
+    });
+    println!("listening on {}", server.address());
+
+    tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    if let Some(sweeps) = sweeps {
+        sweeps.shutdown(options.grace).await;
+    }
+    match endpoint {
+        Endpoint::Bare => {}
+        Endpoint::Guarded(receiver, _) => receiver.drain().await,
+        Endpoint::Inbox(_, inbox) => inbox.shutdown(options.grace).await,
+    }
+    Ok(server.stop().await?)
+}
+
+async fn assemble(options: &Options) -> Result<Parts> {
+    if options.mode == Mode::Bare {
+        return Ok((Endpoint::Bare, None));
+    }
+    let (receiver, feed) = (Receiver::new(options.verifier()), options.feed());
+    let script = options.effects.as_deref().map(Script::new).transpose();
+    let script = script.context("can't open the effects file")?.unwrap_or_default();
+    let application = Application { options, receiver, feed, script };
+
+    const NO_STORE: &str = "can't open the store";
+    Ok(match (options.mode, options.store_kind()) {
+        (Mode::Verify, _) => (Endpoint::Guarded(application.receiver, application.script), None),
+        (_, StoreKind::Memory) => application.inline(MemoryStore::new()),
+        (_, StoreKind::Redis) => {
+            application.inline(RedisStore::open(&options.store).await.context(NO_STORE)?)
+        }
+        (mode, StoreKind::Sql) => match Database::open(&options.store).await.context(NO_STORE)? {
+            database if mode == Mode::Inbox => application.inbox(&database).await?,
+            Database::Sqlite(store) => application.inline(store),
+            Database::Postgres(store) => application.inline(store),
+        },
+    })
+}
+
+/// All that doesn't depend on the store.
+struct Application<'a> {
+    options: &'a Options,
+    receiver: Receiver,
+    feed: Option<ListApi>,
+    script: Script,
+}
+
+impl Application<'_> {
+    fn inline(self, store: impl DedupeStore + CheckpointStore + Clone) -> Parts {
+        let Self { options, receiver, feed, script } = self;
+        let dedupe = Dedupe::new(store.clone())
+            .given(options.consumer.as_deref(), Dedupe::consumer)
+            .given(options.lease, Dedupe::lease);
+        let endpoint = Endpoint::Guarded(receiver.dedupe(dedupe.clone()), script.clone());
+        let handler = move |event| script.clone().run(event);
+        (endpoint, feed.map(|feed| Reconciler::inline_with(feed, dedupe, store, handler)))
+    }
+
+    async fn inbox(self, database: &Database) -> Result<Parts> {
+        let Self { options, receiver, feed, script } = self;
+        let inbox = match options.transactional {
+            true => database.inbox_with_ledger(script).await.context("can't create the ledger")?,
+            false => database.inbox().fallback(move |event| script.clone().run(event)),
+        };
+        let inbox = inbox
+            .given(options.consumer.as_deref(), Builder::consumer)
+            .given(options.lease, Builder::lease)
+            .given(options.retry.map(Backoff::fixed), Builder::backoff)
+            .given(options.max_attempts, Builder::max_attempts)
+            .start();
+        let reconciler = feed.map(|feed| Reconciler::new(feed, &inbox));
+        Ok((Endpoint::Inbox(receiver, inbox), reconciler))
+    }
+}
