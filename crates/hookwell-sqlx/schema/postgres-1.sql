@@ -34,7 +34,9 @@ CREATE TABLE hookwell_events (
     autovacuum_analyze_scale_factor = 0.02
 );
 CREATE UNIQUE INDEX hookwell_events_key ON hookwell_events (id, source, consumer);
-CREATE INDEX hookwell_events_due ON hookwell_events (state, consumer, due_at);
+-- Always true. Only statements that repeat it can use this index, whatever the statistics say.
+CREATE INDEX hookwell_events_due ON hookwell_events (state, consumer, due_at)
+    WHERE due_at >= 0;
 CREATE INDEX hookwell_events_unhandled ON hookwell_events (consumer, event_type)
     WHERE state = 'unhandled';
 CREATE UNIQUE INDEX hookwell_events_head ON hookwell_events (order_key)

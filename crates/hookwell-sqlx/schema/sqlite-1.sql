@@ -7,7 +7,7 @@ CREATE TABLE hookwell_schema (
 INSERT INTO hookwell_schema VALUES (1, 1);
 
 CREATE TABLE hookwell_events (
-    seq         integer PRIMARY KEY,
+    seq         integer PRIMARY KEY AUTOINCREMENT,
     due_at      integer NOT NULL,
     received_at integer NOT NULL,
     created_at  integer,
@@ -30,7 +30,9 @@ CREATE TABLE hookwell_events (
     body        blob
 ) STRICT;
 CREATE UNIQUE INDEX hookwell_events_key ON hookwell_events (id, source, consumer);
-CREATE INDEX hookwell_events_due ON hookwell_events (state, consumer, due_at);
+-- Always true. Only statements that repeat it can use this index, whatever the statistics say.
+CREATE INDEX hookwell_events_due ON hookwell_events (state, consumer, due_at)
+    WHERE due_at >= 0;
 CREATE INDEX hookwell_events_unhandled ON hookwell_events (consumer, event_type)
     WHERE state = 'unhandled';
 CREATE UNIQUE INDEX hookwell_events_head ON hookwell_events (order_key)

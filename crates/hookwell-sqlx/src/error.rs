@@ -6,8 +6,8 @@ pub(crate) fn classify(error: sqlx::Error) -> StoreError {
     let permanent = match &error {
         sqlx::Error::Configuration(_) | sqlx::Error::Encode(_) | sqlx::Error::PoolClosed => true,
         sqlx::Error::Database(error) => error.code().is_some_and(|code| match code.len() {
-            // Postgres: a bad value, a broken constraint, a bad statement, or a limit.
-            5 => ["22", "23", "42", "54"].iter().any(|class| code.starts_with(class)),
+            // Postgres: a bad value, a broken constraint, no database, a bad statement, or a limit.
+            5 => ["22", "23", "3D", "42", "54"].iter().any(|class| code.starts_with(class)),
             // SQLite: a bad statement, a value too large, a broken constraint, or no database.
             _ => code.parse::<u32>().is_ok_and(|code| matches!(code & 0xFF, 1 | 18 | 19 | 26)),
         }),

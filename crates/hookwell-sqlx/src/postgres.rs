@@ -91,12 +91,15 @@ async fn connect(url: &str) -> Result<PgPool, StoreError> {
 /// The settings of hookwell's own statements.
 ///
 /// A queue outgrows its statistics within seconds, so a kept plan, or a scan that was cheap at the
-/// last count, can't be trusted. The timeout frees the locks of a replica that has frozen.
+/// last count, can't be trusted. The timeout frees the locks of a replica that has frozen. And an
+/// application may not wait for its own commits to be synced, but a 200 must.
 macro_rules! settings {
     () => {
         "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = off; \
          SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; \
-         SET LOCAL idle_in_transaction_session_timeout = '3s'"
+         SET LOCAL idle_in_transaction_session_timeout = '3s'; \
+         SELECT set_config('synchronous_commit', 'on', true) \
+         WHERE current_setting('synchronous_commit') = 'off'"
     };
 }
 
@@ -107,7 +110,8 @@ impl Dialect for Postgres {
         WHERE tablename = 'hookwell_schema' AND schemaname = ANY (current_schemas(false))";
     const SKIP_LOCKED: &str = "FOR UPDATE SKIP LOCKED";
     const WRITERS: usize = 2;
-    const AFTER_HANDLER: &str = settings!();
+    // A savepoint is an error outside a transaction, where a setting is only a warning.
+    const AFTER_HANDLER: &str = concat!("SAVEPOINT hookwell; RELEASE hookwell; ", settings!());
     const HANDLER_EXCLUDES: bool = false;
 
     fn input(columns: &[(&'static str, Vec<Value>)]) -> (String, usize) {

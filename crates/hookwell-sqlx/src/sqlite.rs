@@ -87,6 +87,7 @@ impl SqliteStore {
 }
 
 async fn connect(path: &str, create: bool) -> Result<SqlitePool, StoreError> {
+    let path = path.trim();
     let options = match path.starts_with("sqlite:") || path == ":memory:" {
         true => path.parse().map_err(classify)?,
         false if path.contains("://") || path.is_empty() => {

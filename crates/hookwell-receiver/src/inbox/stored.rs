@@ -109,7 +109,8 @@ impl StoredEvent {
         self.has_body
     }
 
-    pub(super) fn held_key_for(&self) -> Option<Duration> {
+    /// How long ago it first ran, if it still holds its ordering key.
+    pub fn held_key_for(&self) -> Option<Duration> {
         self.held_key_for
     }
 }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Shared, State,
     attempt::{self, Outcome},
+    builder::Config,
 };
 use crate::store::{StoreError, Take};
 
@@ -136,18 +137,12 @@ impl Worker<'_> {
 
     /// Starts attempts in the free slots, and says whether to ask again at once.
     async fn fill(&mut self) -> Result<bool, StoreError> {
-        let config = &self.shared.config;
-        let (store, terms) = (&config.store, &config.terms);
-        let free = config.concurrency - self.attempts.len();
+        let free = self.shared.config.concurrency - self.attempts.len();
         if free == 0 {
             return Ok(false);
         }
-        let mut more = false;
-        if Instant::now() >= self.next_adoption {
-            more =
-                terms.call(store.adopt(&terms.consumer, &config.handlers.selectors())).await? > 0;
-            self.next_adoption = Instant::now() + if more { Duration::ZERO } else { SLOW_POLL };
-        }
+        let mut more = Instant::now() >= self.next_adoption && self.adopt().await?;
+        let Config { store, terms, .. } = &self.shared.config;
         let take = Take::new(terms.consumer.clone(), free, terms.lease);
         for stored in terms.call(store.take(&take)).await? {
             if stored.state() == State::Running {
@@ -159,6 +154,21 @@ impl Worker<'_> {
             }
         }
         Ok(more)
+    }
+
+    /// Takes up unhandled events that this process can handle, and says whether more are left.
+    ///
+    /// Several batches go first, so that ordered events are back in line before any runs. Not all
+    /// of them: an older process may be putting them away as fast.
+    async fn adopt(&mut self) -> Result<bool, StoreError> {
+        let Config { store, terms, handlers, .. } = &self.shared.config;
+        for _ in 0..16 {
+            if terms.call(store.adopt(&terms.consumer, &handlers.selectors())).await? == 0 {
+                self.next_adoption = Instant::now() + SLOW_POLL;
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn count(&mut self, finished: Result<Outcome, tokio::task::JoinError>) {

@@ -46,12 +46,14 @@ impl Settings {
     ) -> Result<Genuine, End> {
         let scheme = self.origins.scheme();
         let promised = self.check_head(head)?;
+        let deferred = self.check_signed_headers(head, promised)?;
         let found;
         let origin = match &self.origins {
             Origins::One(origin) => origin,
             Origins::Many(tenants) => {
                 // Boxed to keep this future small for everyone else.
-                found = Box::pin(tenants.find(head)).await?;
+                let lookup = Box::pin(tenants.find(head)).await;
+                found = lookup.map_err(|refusal| deferred.map_or(refusal, Refusal::from))?;
                 &found
             }
         };
@@ -97,14 +99,25 @@ impl Settings {
         if promised.is_some_and(|len| len > self.origins.scheme().max_body()) {
             return Err(Refusal::BodyTooLarge);
         }
+        Ok(promised)
+    }
+
+    /// Gives back, instead of failing with it, an error that has to wait for its hint.
+    fn check_signed_headers(
+        &self,
+        head: Request<'_>,
+        promised: Option<usize>,
+    ) -> Result<Option<VerifyError>, VerifyError> {
         let checked = match &self.origins {
             Origins::One(origin) => origin.verifier.check_head(head),
             Origins::Many(tenants) => tenants.scheme().check_head(head, SystemTime::now()),
         };
         // A hint needs the body, and the full check will fail the same way.
-        let explainable = promised.is_some_and(|len| len <= SMALL) && self.hint_is_due(false);
-        checked.or_else(|error| if explainable { Ok(()) } else { Err(error) })?;
-        Ok(promised)
+        let explainable = || promised.is_some_and(|len| len <= SMALL) && self.hint_is_due(false);
+        match checked {
+            Err(error) if !explainable() => Err(error),
+            checked => Ok(checked.err()),
+        }
     }
 
     fn verify<'a>(&self, origin: &'a Origin, request: Request<'a>) -> Result<Delivery<'a>, End> {

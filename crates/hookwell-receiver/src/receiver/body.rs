@@ -16,6 +16,10 @@ use super::Refusal;
 /// Bodies up to this size are never charged, so a flood of large ones can't shut them out.
 pub(super) const SMALL: usize = 64 << 10;
 
+/// About what hyper or actix-web itself holds for a connection that brings a large body. Over a
+/// thousand connections that is as much again as the whole budget, so it is charged too.
+const SERVER_BUFFERS: usize = 256 << 10;
+
 /// Memory for large unverified bodies.
 #[derive(Clone)]
 pub(super) struct Budget {
@@ -51,7 +55,7 @@ impl Budget {
             if len > body.capacity() {
                 let ceiling = if len <= SMALL { SMALL } else { promised.unwrap_or(max).max(len) };
                 let capacity = len.max(body.capacity() * 2).min(ceiling);
-                charge.raise_to(if capacity > SMALL { capacity } else { 0 })?;
+                charge.raise_to(if capacity > SMALL { capacity + SERVER_BUFFERS } else { 0 })?;
                 body.reserve_exact(capacity - body.len());
             }
             body.extend_from_slice(&chunk);

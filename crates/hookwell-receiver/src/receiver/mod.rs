@@ -141,8 +141,9 @@ impl Receiver {
         self.with(|it| it.body_timeout = duration)
     }
 
-    /// Sets how much memory the unverified bodies over 64 KiB may take together. Past it they
-    /// get 503, while smaller ones are still served. The default is 256 MiB.
+    /// Sets how much memory the unverified bodies over 64 KiB may take together, each with 256 KiB
+    /// for the server's own buffers. Past it they get 503, while smaller ones are still served.
+    /// The default is 256 MiB.
     #[must_use]
     pub fn max_buffered(self, bytes: usize) -> Self {
         self.with(|it| it.budget = Budget::new(bytes))

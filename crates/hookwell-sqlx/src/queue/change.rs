@@ -57,16 +57,18 @@ impl<D: Dialect> Queue<'_, D> {
 
     pub(crate) async fn adopt(&self, consumer: &str, handled: &[Selector]) -> sqlx::Result<u64> {
         let mut seqs = Vec::new();
-        for ranges in TypeRange::all(handled).chunks(BATCH) {
-            let mut sql = TypeRange::input::<D>(ranges);
-            let (consumer, limit) = (sql.bind(consumer), BATCH);
-            let statement = format!(
-                "SELECT seq FROM input CROSS JOIN hookwell_events {by_type}
-                 WHERE state = 'unhandled' AND consumer = {consumer}
-                     AND event_type BETWEEN i_from AND i_to AND (i_any_source = 1 OR source = i_source)
-                 LIMIT {limit}",
-                by_type = D::by(Some("unhandled")),
-            );
+        // A query for each range, because a join may read every unhandled event to find none.
+        for ranges in TypeRange::all(handled).chunks(32) {
+            let mut sql = Sql::<D>::new();
+            let (consumer, by_type) = (sql.bind(consumer), D::by(Some("unhandled")));
+            let queries = Vec::from_iter(ranges.iter().map(|range| {
+                let selected = range.condition(&mut sql);
+                format!(
+                    "SELECT seq FROM hookwell_events {by_type}
+                     WHERE state = 'unhandled' AND consumer = {consumer} AND {selected}"
+                )
+            }));
+            let statement = format!("{} LIMIT {BATCH}", queries.join(" UNION ALL "));
             seqs.extend(
                 self.read(sql, statement).await?.into_iter().filter_map(|mut row| row.int()),
             );

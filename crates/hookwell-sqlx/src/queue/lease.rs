@@ -7,10 +7,11 @@ use hookwell_receiver::{
     store::{Fence, Lease, Settlement, Take},
 };
 
-use super::{Queue, line::Lines, pause::IS_PAUSED, read};
+use super::{BY_DUE, Queue, line::Lines, pause::IS_PAUSED, read};
 use crate::{
     batch::Batched,
     dialect::Dialect,
+    error::classify,
     sql::{BATCH, Input, SAME_KEY, Sql, lock_order},
 };
 
@@ -23,7 +24,7 @@ impl<D: Dialect> Queue<'_, D> {
             let (token, duration) = (sql.bind(take.token()), sql.bind(take.duration()));
             let due = D::among(&format!(
                 "SELECT seq FROM hookwell_events {by_due}
-                 WHERE state = 'pending' AND consumer = {consumer} AND due_at <= {now}
+                 WHERE state = 'pending' AND consumer = {consumer} AND due_at <= {now} AND {BY_DUE}
                  ORDER BY due_at LIMIT {limit} {skip_locked}",
                 by_due = D::by(Some("due")),
                 skip_locked = D::SKIP_LOCKED,
@@ -40,18 +41,26 @@ impl<D: Dialect> Queue<'_, D> {
         let mut events = Vec::from_iter(rows.await?.into_iter().map(read::stored_event));
         events.sort_by_key(|stored| stored.event().received_at());
 
-        // In a transaction of its own, since ordering keys must be locked before rows.
-        let paused =
-            Vec::from_iter(events.iter().filter(|it| it.state() == State::Pending).map(|it| {
-                let settlement = Settlement::new(take.lease(it.event()), State::Pending);
-                Settle { state: "paused", settlement: settlement.with_counts(false) }
-            }));
+        if let Err(error) = self.put_away(take, &events).await {
+            // The others are leased, and must not wait out their leases for this.
+            tracing::warn!(error = %classify(error), "can't put paused events away");
+        }
+        Ok(events)
+    }
+
+    /// In a transaction of its own, since ordering keys must be locked before rows.
+    async fn put_away(&self, take: &Take, events: &[StoredEvent]) -> sqlx::Result<()> {
+        let paused = events.iter().filter(|it| it.state() == State::Pending);
+        let paused = Vec::from_iter(paused.map(|it| {
+            let settlement = Settlement::new(take.lease(it.event()), State::Pending);
+            Settle { state: "paused", settlement: settlement.with_counts(false) }
+        }));
         if !paused.is_empty() {
             let mut transaction = D::begin(self.writers).await?;
             Settle::apply::<D>(&mut transaction, &paused).await?;
             transaction.commit().await?;
         }
-        Ok(events)
+        Ok(())
     }
 }
 
@@ -125,10 +134,15 @@ impl Batched for Settle {
             .column("i_set_aside", |(_, it)| it.settlement.sets_aside())
             .sql::<D>();
         let now = sql.now();
+        // A pause may have ended since the take. Only those that are put away pay for that look.
+        let resumed = match items.iter().any(|item| item.state == "paused") {
+            true => format!("WHEN i_state = 'paused' AND NOT {IS_PAUSED} THEN 'pending'"),
+            false => String::new(),
+        };
         // An inline claim has no body to keep or to run. Released, its row stays until tidied.
         let statement = format!(
             "UPDATE hookwell_events SET
-                 state = CASE WHEN state <> 'claimed' THEN i_state
+                 state = CASE {resumed} WHEN state <> 'claimed' THEN i_state
                               WHEN i_state = 'done' THEN 'seen' ELSE 'claimed' END,
                  due_at = {now} + CASE WHEN state = 'claimed' AND i_state = 'done'
                                        THEN i_retention ELSE i_delay END,

@@ -38,6 +38,9 @@ use crate::{
     value::Row,
 };
 
+/// The condition of the index `hookwell_events_due`, for the statements that are to use it.
+const BY_DUE: &str = "due_at >= 0";
+
 /// The operations that have a transaction to themselves. The rest are [batched](crate::batch).
 pub(crate) struct Queue<'a, D: Dialect> {
     pub(crate) writers: &'a Pool<D>,
@@ -78,6 +81,12 @@ impl<'a> TypeRange<'a> {
         let of =
             |it: &'a Selector| it.types().iter().map(|pattern| Self::new(it.source(), pattern));
         selectors.iter().flat_map(of).collect()
+    }
+
+    fn condition<D: Dialect>(&self, sql: &mut Sql<D>) -> String {
+        let (from, to) = (sql.bind(self.from), sql.bind(self.to.as_str()));
+        let source = self.source.map(|source| format!(" AND source = {}", sql.bind(source)));
+        format!("event_type BETWEEN {from} AND {to}{}", source.unwrap_or_default())
     }
 
     fn input<D: Dialect>(ranges: &[Self]) -> Sql<D> {

@@ -7,7 +7,7 @@ use std::{slice, time::Duration};
 
 use hookwell_receiver::Selector;
 
-use super::{Queue, TypeRange, change::change, line::REJOIN};
+use super::{BY_DUE, Queue, TypeRange, change::change, line::REJOIN};
 use crate::{
     dialect::Dialect,
     sql::{BATCH, Sql},
@@ -109,7 +109,8 @@ async fn bring_back<D: Dialect>(
 ) -> sqlx::Result<u64> {
     let mut sql = Sql::<D>::new();
     let statement = format!(
-        "SELECT seq FROM hookwell_events {} WHERE state = 'paused' AND consumer = {} AND NOT {IS_PAUSED}
+        "SELECT seq FROM hookwell_events {}
+         WHERE state = 'paused' AND consumer = {} AND {BY_DUE} AND NOT {IS_PAUSED}
          ORDER BY due_at LIMIT {BATCH}",
         D::by(Some("due")),
         sql.bind(consumer),

@@ -6,7 +6,7 @@ use hookwell_receiver::{
     store::Page,
 };
 
-use super::{Queue, TypeRange};
+use super::{BY_DUE, Queue, TypeRange};
 use crate::{dialect::Dialect, sql::Sql, value::Row};
 
 impl<D: Dialect> Queue<'_, D> {
@@ -34,7 +34,7 @@ impl<D: Dialect> Queue<'_, D> {
         let statement = format!(
             "SELECT {state}, count(*),
                  {now} - min(CASE WHEN state NOT IN ('done', 'seen') THEN received_at END)
-             FROM hookwell_events WHERE {matches} GROUP BY 1",
+             FROM hookwell_events WHERE {matches} AND {BY_DUE} GROUP BY 1",
             state = public_state(&now),
             matches = matches(&mut sql, &now, consumer, filter),
         );
@@ -79,10 +79,7 @@ fn matches<D: Dialect>(sql: &mut Sql<D>, now: &str, consumer: &str, filter: &Fil
     all.extend(filter.id().map(|id| format!("id = {}", sql.bind(id))));
     all.extend(filter.since().map(|time| format!("received_at >= {}", sql.bind(Some(time)))));
     all.extend(filter.until().map(|time| format!("received_at <= {}", sql.bind(Some(time)))));
-    all.extend(filter.event_type().map(|pattern| {
-        let range = TypeRange::new(None, pattern);
-        format!("event_type BETWEEN {} AND {}", sql.bind(range.from), sql.bind(range.to.as_str()))
-    }));
+    all.extend(filter.event_type().map(|pattern| TypeRange::new(None, pattern).condition(sql)));
     all.join(" AND ")
 }
 

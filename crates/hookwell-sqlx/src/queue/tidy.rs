@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Queue;
+use super::{BY_DUE, Queue};
 use crate::{
     dialect::Dialect,
     sql::{BATCH, Sql},
@@ -30,6 +30,7 @@ impl<D: Dialect> Queue<'_, D> {
             let expired = D::among(&format!(
                 "SELECT seq FROM hookwell_events {by_due}
                  WHERE state = '{state}' AND consumer = {consumer} AND due_at <= {now} - {grace}
+                     AND {BY_DUE}
                  ORDER BY due_at LIMIT {BATCH} {skip_locked}",
                 by_due = D::by(Some("due")),
                 skip_locked = D::SKIP_LOCKED,
