@@ -1,0 +1,110 @@
+//! The flags that name a scheme and its keys, and the files behind flags.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use hookwell::{Keys, Scheme, providers};
+
+use crate::fault::Fault;
+
+const SECRET_VARIABLE: &str = "HOOKWELL_SECRET";
+const LONGEST_TEXT: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct SchemeArgs {
+    /// A preset from `hookwell providers`
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// A scheme file, for a provider that has no preset
+    #[arg(long, value_name = "FILE.toml")]
+    scheme: Option<PathBuf>,
+}
+
+impl SchemeArgs {
+    pub(crate) fn load(&self) -> Result<Scheme, Fault> {
+        match &self.scheme {
+            Some(path) => Ok(Scheme::from_toml(&read_text("--scheme", path)?)?),
+            None => self.provider.as_deref().and_then(providers::by_name).ok_or_else(|| {
+                Fault::usage("--provider names no preset; `hookwell providers` lists them")
+            }),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SigningArgs {
+    #[command(flatten)]
+    scheme: SchemeArgs,
+    /// A secret or key; repeats. Other users can see it, so prefer HOOKWELL_SECRET or a file
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    secret: Vec<String>,
+    /// A file that holds a secret or key; repeats
+    #[arg(long, value_name = "FILE")]
+    secret_file: Vec<PathBuf>,
+    /// The endpoint's id, for Standard Webhooks' v2a
+    #[arg(long, value_name = "ID")]
+    endpoint_id: Option<String>,
+}
+
+impl SigningArgs {
+    pub(crate) fn scheme(&self) -> Result<Scheme, Fault> {
+        Ok(self.endpoint_id.iter().fold(self.scheme.load()?, Scheme::with_endpoint_id))
+    }
+
+    pub(crate) fn keys(&self) -> Result<Keys, Fault> {
+        if self.secret.is_empty() && self.secret_file.is_empty() {
+            return Keys::from_env(SECRET_VARIABLE).map_err(|error| {
+                Fault::usage(format!("{error}, and there is no --secret or --secret-file"))
+                    .with_code(error.code())
+            });
+        }
+        let given = self.secret.iter().map(|text| Ok(Keys::new(text)));
+        let in_files = self.secret_file.iter().map(|path| {
+            // The path stays out of the message, in case it is the secret itself.
+            let text = read(path, LONGEST_TEXT).and_then(utf8).map_err(|error| {
+                Fault::usage(format!("can't read --secret-file: {error}")).with_code("bad_key")
+            });
+            text.map(Keys::new)
+        });
+        given.chain(in_files).collect()
+    }
+}
+
+pub(crate) fn read_bytes(flag: &str, path: &Path, limit: usize) -> Result<Vec<u8>, Fault> {
+    read(path, limit).map_err(|error| unreadable(flag, path, &error))
+}
+
+fn read_text(flag: &str, path: &Path) -> Result<String, Fault> {
+    read(path, LONGEST_TEXT).and_then(utf8).map_err(|error| unreadable(flag, path, &error))
+}
+
+fn unreadable(flag: &str, path: &Path, error: &io::Error) -> Fault {
+    Fault::usage(format!("can't read {flag} {}: {error}", path.display()))
+}
+
+/// Reads a file, or standard input for `-`.
+fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    static STDIN_IS_SPENT: AtomicBool = AtomicBool::new(false);
+
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") if STDIN_IS_SPENT.swap(true, Ordering::Relaxed) => {
+            return Err(io::Error::other("another flag has already read standard input"));
+        }
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path)?),
+    };
+    let mut bytes = Vec::new();
+    if source.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is over the limit of {limit} bytes")));
+    }
+    Ok(bytes)
+}
+
+fn utf8(bytes: Vec<u8>) -> io::Result<String> {
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it as that"))
+}

@@ -1,0 +1,37 @@
+//! `hookwell keygen`
+
+use hookwell::Keys;
+use serde_json::json;
+
+use crate::{fault::Outcome, input::SchemeArgs, output};
+
+const EXAMPLES: &str = "\
+A pair is two lines: the private key, which signs, and then the public key, which verifies.
+
+Examples:
+  export HOOKWELL_SECRET=$(hookwell keygen --provider stripe)
+  hookwell keygen --provider clemta --pair --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    scheme: SchemeArgs,
+    /// Make a key pair, where the provider has shared secrets too
+    #[arg(long)]
+    pair: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Outcome {
+    let scheme = args.scheme.load()?;
+    let key = if args.pair { Keys::generate_pair(&scheme) } else { Keys::generate(&scheme) }?;
+    if args.json {
+        output::print_json(&json!({ "secret": key.secret(), "public_key": key.public_key() }));
+    } else {
+        [key.secret()].into_iter().chain(key.public_key()).for_each(output::print);
+    }
+    Ok(true)
+}

@@ -1,0 +1,93 @@
+//! The `hookwell` command.
+
+mod capture;
+mod check;
+mod endpoint;
+mod fault;
+mod inbox;
+mod input;
+mod keygen;
+mod output;
+mod providers;
+mod send;
+mod table;
+mod usage;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::fault::{Fault, Outcome};
+
+const EXAMPLES: &str = "\
+Examples:
+  export HOOKWELL_SECRET=$(hookwell keygen --provider stripe)
+  hookwell send --provider stripe --url http://localhost:3000/hook --type invoice.paid
+  hookwell check --provider stripe --url http://localhost:3000/hook
+  hookwell verify --provider stripe --request captured.http
+  hookwell inbox --database webhooks.db list --state dead --since 2h
+
+Exit status: 0 success, 1 rejected or failed, 2 wrong usage or an unusable key.";
+
+/// Verify, send and check webhooks, and operate an inbox
+#[derive(Parser)]
+#[command(name = "hookwell", version, after_help = EXAMPLES)]
+enum Command {
+    /// Check a captured request, and explain a failure
+    Verify(verify::Args),
+    /// Play a provider against your endpoint
+    Send(send::Args),
+    /// Test that your endpoint accepts what is genuine and refuses the rest
+    Check(check::Args),
+    /// Make a secret or a key pair in a provider's format
+    Keygen(keygen::Args),
+    /// Look into an inbox, and repair it
+    Inbox(inbox::Args),
+    /// List the presets, and what each one signs
+    Providers(providers::Args),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = Command::try_parse().map_or_else(usage::answer, run);
+    match outcome.and_then(|success| output::finish().map(|()| success)) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(fault) => {
+            output::remark("error", &fault.message);
+            ExitCode::from(fault.status)
+        }
+    }
+}
+
+fn run(command: Command) -> Outcome {
+    match command {
+        Command::Verify(args) => verify::run(&args),
+        Command::Send(args) => block_on(send::run(args)),
+        Command::Check(args) => block_on(check::run(args)),
+        Command::Keygen(args) => keygen::run(&args),
+        Command::Inbox(args) => block_on(inbox::run(args)),
+        Command::Providers(args) => providers::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "hookwell", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end());
+            Ok(true)
+        }
+    }
+}
+
+fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(Fault::failed)?;
+    let outcome = runtime.block_on(work);
+    // Dropping it would wait for a name lookup that has already timed out.
+    runtime.shutdown_background();
+    outcome
+}

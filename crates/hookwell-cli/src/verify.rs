@@ -1,0 +1,194 @@
+//! `hookwell verify`
+
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use hookwell::{Delivery, Hint, Request, Scheme, Verifier, VerifyError};
+use serde_json::json;
+
+use crate::{
+    capture::{self, Capture},
+    fault::{Fault, Outcome},
+    input::{SigningArgs, read_bytes},
+    output::{self, count, safe},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  hookwell verify --provider stripe --secret-file secret.txt --request captured.http
+  hookwell verify --provider github --header 'X-Hub-Signature-256: sha256=…' --body body.json
+  hookwell verify --provider slack --request - --now 1767225600 --json < captured.http";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(group(clap::ArgGroup::new("input").required(true).args(["body", "request"])))]
+pub(crate) struct Args {
+    #[command(flatten)]
+    signing: SigningArgs,
+    /// A header of the request; repeats
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", conflicts_with = "request")]
+    header: Vec<String>,
+    /// The body, exactly as it was sent; - is standard input
+    #[arg(long, value_name = "FILE")]
+    body: Option<PathBuf>,
+    /// A whole raw HTTP/1.1 request; - is standard input
+    #[arg(long, value_name = "FILE")]
+    request: Option<PathBuf>,
+    /// The public URL with the request's query, for providers that sign it
+    #[arg(long)]
+    url: Option<String>,
+    /// The time to judge by, such as when the request arrived
+    #[arg(long, value_name = "UNIX_SECONDS", value_parser = unix_time)]
+    now: Option<SystemTime>,
+    /// How far the timestamp may be from that time [default: the provider's]
+    #[arg(long, value_name = "SECONDS")]
+    tolerance: Option<u64>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn unix_time(text: &str) -> Result<SystemTime, &'static str> {
+    let time = text.trim().parse().ok().and_then(|it| jiff::Timestamp::from_second(it).ok());
+    let since_epoch = time.and_then(|time| u64::try_from(time.as_second()).ok());
+    (since_epoch.map(|seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)))
+        .ok_or("wanted Unix seconds, such as 1767225600")
+}
+
+pub(crate) fn run(args: &Args) -> Outcome {
+    judge(args).inspect_err(|fault| {
+        if args.json {
+            print_refusal(fault.code, &fault.message, &[]);
+        }
+    })
+}
+
+fn judge(args: &Args) -> Outcome {
+    let verifier = verifier(args)?;
+    let capture = read_request(args, verifier.scheme())?;
+    let url = args.url.as_deref().filter(|_| verifier.scheme().signs_url());
+    let target = match url.and_then(|url| url.trim().split_once('?')) {
+        Some((_, query)) => format!("{}?{query}", capture.target.split('?').next().unwrap_or("/")),
+        None => capture.target.clone(),
+    };
+    let request = Request::new(&capture.headers, &capture.body)
+        .with_method(&capture.method)
+        .with_target(&target);
+
+    let result = verifier.verify_request(request);
+    let mut hints = verifier.explain(request);
+    if result.is_err() && hints.is_empty() && !capture.surplus.is_empty() {
+        // An editor that changes a body's line endings leaves its Content-Length too small.
+        hints = verifier.explain(request.with_body(&[&*capture.body, &capture.surplus].concat()));
+    }
+    if capture.missing > 0 && hints.is_empty() {
+        let missing = count(capture.missing as u64, "byte");
+        return Err(Fault::usage(format!("the body is {missing} short of its Content-Length")));
+    }
+    match (&result, args.json) {
+        (Ok(delivery), true) => output::print_json(
+            &json!({ "ok": true, "id": delivery.id(), "type": delivery.event_type() }),
+        ),
+        (Ok(delivery), false) => describe_success(delivery, verifier.scheme()),
+        (Err(error), true) => print_refusal(error.code(), &error.to_string(), &hints),
+        (Err(error), false) => describe_failure(error, &hints, &capture, verifier.scheme()),
+    }
+    Ok(result.is_ok())
+}
+
+fn verifier(args: &Args) -> Result<Verifier, Fault> {
+    let tolerance = args.tolerance.map(Duration::from_secs);
+    let mut scheme = tolerance.into_iter().fold(args.signing.scheme()?, Scheme::with_tolerance);
+    if scheme.signs_url() {
+        let lacking = || Fault::usage(format!("{} signs the URL, so give --url", scheme.name()));
+        let url = args.url.as_ref().ok_or_else(lacking)?;
+        scheme = scheme.with_url(url);
+    }
+    let now = args.now.unwrap_or_else(SystemTime::now);
+    Ok(Verifier::new(scheme, args.signing.keys()?)?.with_clock(move || now))
+}
+
+fn read_request(args: &Args, scheme: &Scheme) -> Result<Capture, Fault> {
+    if let Some(path) = &args.request {
+        // Chunks and the head take room too.
+        let limit = scheme.max_body().saturating_mul(2).saturating_add(1 << 20);
+        return capture::parse(&read_bytes("--request", path, limit)?).map_err(|problem| {
+            Fault::usage(format!("can't read --request {}: {problem}", path.display()))
+        });
+    }
+    let headers = capture::parse_headers(args.header.join("\n").as_bytes())
+        .map_err(|problem| Fault::usage(format!("--header: {problem}")))?;
+    let body = args.body.as_deref().map(|path| read_bytes("--body", path, scheme.max_body()));
+    let (method, target, body) = ("POST".into(), "/".into(), body.transpose()?.unwrap_or_default());
+    Ok(Capture { method, target, headers, body, surplus: Vec::new(), missing: 0 })
+}
+
+fn print_refusal(code: &str, message: &str, hints: &[Hint]) {
+    let hints = hints.iter().map(|hint| json!({"code": hint.code(), "message": hint.to_string()}));
+    let hints = Vec::from_iter(hints);
+    output::print_json(&json!({ "ok": false, "code": code, "message": message, "hints": hints }));
+}
+
+fn describe_success(delivery: &Delivery<'_>, scheme: &Scheme) {
+    output::print(&format!("ok: a genuine request from {}", safe(scheme.name())));
+    detail("id", delivery.id().as_deref().unwrap_or("(none)"));
+    detail("type", delivery.event_type().as_deref().unwrap_or("(none)"));
+    detail("key", delivery.key_label());
+    if !scheme.signs_body() {
+        detail("note", "the signature doesn't cover the body");
+    } else if delivery.id().is_some() && !scheme.signs_id() {
+        detail("note", "the signature doesn't cover the id");
+    }
+}
+
+fn describe_failure(error: &VerifyError, hints: &[Hint], capture: &Capture, scheme: &Scheme) {
+    output::print(&format!("error[{}]: {}", error.code(), safe(&error.to_string())));
+    let headers = count(capture.headers.len() as u64, "header");
+    let bytes = count(capture.body.len() as u64, "byte");
+    detail("read", &format!("{headers} and a body of {bytes}, as {}", scheme.name()));
+    if !capture.surplus.trim_ascii().is_empty() {
+        let surplus = count(capture.surplus.len() as u64, "byte");
+        detail("note", &format!("the file goes on for {surplus} past its Content-Length"));
+    }
+    for hint in hints {
+        detail("cause", &format!("{} [{}]", hint.cause(), hint.code()));
+        detail("fix", hint.fix());
+    }
+    if hints.is_empty() {
+        let (cause, fix) = usual_cause(error);
+        detail("cause", cause);
+        detail("fix", fix);
+    }
+}
+
+/// What is left to say when no mistake could be proved.
+fn usual_cause(error: &VerifyError) -> (&'static str, &'static str) {
+    match error {
+        VerifyError::MissingHeader { .. } => (
+            "probably the header was left out of the capture, or dropped by a proxy",
+            "give every header that the provider sent, and check --provider",
+        ),
+        VerifyError::MalformedHeader { .. } => (
+            "probably the header was cut off or changed when it was copied",
+            "copy it again, exactly as it was received",
+        ),
+        VerifyError::TimestampTooOld { .. } => (
+            "probably the request was captured earlier; its signature is not yet proved",
+            "give the time of its arrival with --now",
+        ),
+        VerifyError::TimestampInFuture { .. } => (
+            "probably one of the two clocks is wrong; the signature is not yet proved",
+            "set this machine's clock, or give the right time with --now",
+        ),
+        _ => (
+            "probably the secret is another endpoint's or mode's, or else the body was changed",
+            "copy this endpoint's secret again, and capture the body before anything parses it",
+        ),
+    }
+}
+
+fn detail(label: &str, text: &str) {
+    output::print(&format!("{label:>7}: {}", safe(text)));
+}

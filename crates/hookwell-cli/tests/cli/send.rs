@@ -1,0 +1,97 @@
+use axum::{
+    Router,
+    http::{HeaderMap, StatusCode},
+    routing::post,
+};
+use hookwell::providers;
+
+use crate::support::{Ran, SECRET, Seen, feed, receiver, run, serve};
+
+/// Gives these answers in turn and then 200, and keeps each request's headers.
+fn scripted(answers: &'static [(u16, &str, &str)]) -> (String, Seen<HeaderMap>) {
+    let seen = Seen::default();
+    let requests = seen.clone();
+    let answer = async move |headers: HeaderMap| {
+        let mut requests = requests.lock().unwrap();
+        let (status, name, value) = *answers.get(requests.len()).unwrap_or(&(200, "x", ""));
+        requests.push(headers);
+        (StatusCode::from_u16(status).unwrap(), [(name, value)], "\x1b[2J")
+    };
+    (serve(Router::new().route("/hook", post(answer))), seen)
+}
+
+fn send(url: &str, flags: &str) -> Ran {
+    run(&format!("send --provider standard --url {url} {flags}"), &[])
+}
+
+#[test]
+fn it_retries_twice_and_signs_each_anew() {
+    let (url, seen) = scripted(&[(500, "x", ""); 3]);
+    let ran = send(&url, "").exits(1).says("retrying in 1 s").says("retrying in 2 s");
+    assert!(!ran.out.contains('\x1b'));
+    let seen = seen.lock().unwrap();
+    assert_eq!(seen.len(), 3);
+    assert_eq!(seen[0]["webhook-id"], seen[2]["webhook-id"]);
+    assert_ne!(seen[0]["webhook-timestamp"], seen[2]["webhook-timestamp"]);
+    assert_ne!(seen[0]["webhook-signature"], seen[2]["webhook-signature"]);
+}
+
+#[test]
+fn it_honours_retry_after() {
+    let (url, _) = scripted(&[(429, "retry-after", "0")]);
+    send(&url, "").exits(0).says("retrying in 0 s").says("1 of 1 event accepted, in 2 attempts");
+}
+
+#[test]
+fn it_stops_at_410_and_follows_no_redirect() {
+    let (url, seen) = scripted(&[(410, "x", ""), (307, "location", "/hook")]);
+    send(&url, "--count 5 --duplicates 2").exits(1).says("410");
+    send(&url, "--retries 0").exits(1).says("307");
+    assert_eq!(seen.lock().unwrap().len(), 2);
+}
+
+#[test]
+fn a_seed_repeats_an_order() {
+    let order = |flags: &str| {
+        let (url, seen) = scripted(&[]);
+        send(&url, &format!("--id e --count 9 {flags}")).exits(0);
+        let seen = seen.lock().unwrap();
+        Vec::from_iter(seen.iter().map(|it| it["webhook-id"].to_str().unwrap().to_owned()))
+    };
+    let mut shuffled = order("--reorder 7");
+    assert_eq!(shuffled, order("--reorder 7"));
+    assert!(!shuffled.is_sorted());
+    shuffled.sort();
+    assert_eq!(shuffled, order(""));
+}
+
+#[test]
+fn a_bad_day_reaches_a_real_handler_once_for_each_event() {
+    let flags = "--count 8 --concurrency 8 --copies 3 --duplicates 1 --retries 9 \
+                 --reorder --rotate --forge --alter --stale";
+    let (url, seen) = receiver(providers::standard(), SECRET);
+    send(&url, flags).exits(0).says("8 of 8 events").says("0 of 24 impostors");
+    assert_eq!(seen.lock().unwrap().len(), 8);
+    send(&scripted(&[]).0, flags).exits(1).says("24 of 24 impostors");
+}
+
+#[test]
+fn an_id_and_a_type_go_where_the_provider_keeps_them() {
+    for name in ["stripe", "github", "paddle", "clement", "mailgun"] {
+        let (url, seen) = receiver(providers::by_name(name).unwrap(), SECRET);
+        run(&format!("send --provider {name} --url {url} --id e --type a.b --count 2"), &[])
+            .exits(0);
+        let seen = seen.lock().unwrap();
+        let seen = Vec::from_iter(seen.iter().map(|event| (event.id(), event.event_type())));
+        assert_eq!(seen, [("e-1", Some("a.b")), ("e-2", Some("a.b"))], "{name}");
+    }
+}
+
+#[test]
+fn a_given_body_is_sent_byte_for_byte() {
+    let body = b"\xEF\xBB\xBF{ \"a\" : 1 }\r\n\xFF\0";
+    let (url, seen) = receiver(providers::standard(), SECRET);
+    feed(&format!("send --provider standard --url {url} --id e --body -"), &[], body).exits(0);
+    let event = &seen.lock().unwrap()[0];
+    assert_eq!((event.id(), &event.body()[..]), ("e", &body[..]));
+}
