@@ -1,11 +1,11 @@
 //! What a request offers as proof: its signatures, and the signed values beside the body.
 
-use std::{borrow::Cow, sync::Arc, time::SystemTime};
+use std::{borrow::Cow, ops::Range, sync::Arc, time::SystemTime};
 
 use smallvec::SmallVec;
 
 use crate::{
-    Encoding, Field, Request, Scheme, Signature, VerifyError,
+    Encoding, Field, Request, Scheme, VerifyError, entries,
     keys::Key,
     scheme::{Decoded, Part, Place, Values},
 };
@@ -14,11 +14,19 @@ pub(crate) struct Evidence<'a> {
     scheme: &'a Scheme,
     request: Request<'a>,
     lines: SmallVec<[Cow<'a, [u8]>; 16]>,
+    offers: SmallVec<[Offer; 16]>,
     id: Cow<'a, [u8]>,
     timestamp: Cow<'a, [u8]>,
     nonce: Cow<'a, [u8]>,
     /// How many entries have a prefix that the scheme knows.
     pub(crate) signatures: usize,
+}
+
+/// Text in one of the lines that may be a signature of one of the scheme's kinds.
+struct Offer {
+    kind: usize,
+    line: usize,
+    text: Range<usize>,
 }
 
 impl<'a> Evidence<'a> {
@@ -32,6 +40,7 @@ impl<'a> Evidence<'a> {
             scheme,
             request,
             lines: SmallVec::new(),
+            offers: SmallVec::new(),
             id: Cow::default(),
             timestamp: Cow::default(),
             nonce: Cow::default(),
@@ -77,17 +86,17 @@ impl<'a> Evidence<'a> {
             nonce: &self.nonce,
             ..self.scheme.values(self.request)
         };
-        self.scheme.usable_signatures().find_map(|kind| {
-            let mut keys = (keys.iter())
-                .filter(|key| key.material.algorithm == kind.algorithm && key.is_live(now))
-                .peekable();
-            keys.peek()?;
-            self.entries_of(kind).next()?;
-            keys.find(|key| {
+        self.scheme.signatures.iter().enumerate().find_map(|(index, kind)| {
+            let offers = self.offers.iter().filter(|offer| offer.kind == index);
+            offers.clone().next().filter(|_| self.scheme.can_use(kind))?;
+            let suits =
+                |key: &&Arc<Key>| key.material.algorithm == kind.algorithm && key.is_live(now);
+            keys.iter().filter(suits).find(|key| {
                 candidates.iter().any(|custom| {
                     let message = Values { custom, ..values }.fill(&kind.template);
-                    let offered =
-                        self.entries_of(kind).filter_map(|text| kind.encoding.decode(text));
+                    let offered = offers.clone().filter_map(|offer| {
+                        kind.encoding.decode(&self.lines[offer.line][offer.text.clone()])
+                    });
                     key.material.find(message, offered).is_some_and(&mut wanted)
                 })
             })
@@ -109,23 +118,23 @@ impl<'a> Evidence<'a> {
         };
         let len = self.lines.iter().map(|line| line.len()).sum();
         at_most(scheme.max_signature_header, len, "bytes", place)?;
-        // A kind without a prefix sees every word, so its entries aren't added to the others'.
-        let (mut prefixed, mut bare) = (0, 0);
-        for kind in &scheme.signatures {
-            let entries = self.entries_of(kind);
-            if kind.prefix.is_empty() {
-                bare = bare.max(entries.filter_map(|text| kind.encoding.decode(text)).count());
-            } else {
-                prefixed += entries.count();
-            }
+        let prefixes = scheme.signatures.iter().map(|kind| kind.prefix.as_str());
+        let token = scheme.signatures.iter().position(|kind| kind.encoding == Encoding::Plain);
+        for (line, bytes) in self.lines.iter().enumerate() {
+            let mut offer = |kind, text| self.offers.push(Offer { kind, line, text });
+            self.signatures += match token {
+                // A token may hold separators, so it is the whole line.
+                Some(kind) => {
+                    let prefix = scheme.signatures[kind].prefix.as_bytes();
+                    if bytes.starts_with(prefix) {
+                        offer(kind, prefix.len()..bytes.len());
+                    }
+                    1
+                }
+                None => entries::scan(bytes, prefixes.clone(), offer),
+            };
         }
-        self.signatures = bare.max(prefixed);
         at_most(scheme.max_signatures, self.signatures, "signatures", place)
-    }
-
-    fn entries_of(&self, kind: &'a Signature) -> impl Iterator<Item = &[u8]> {
-        let whole = kind.encoding == Encoding::Plain;
-        self.lines.iter().flat_map(move |line| entries(line, &kind.prefix, whole))
     }
 
     fn fresh_timestamp(&self, now: SystemTime) -> Result<Cow<'a, [u8]>, VerifyError> {
@@ -150,8 +159,8 @@ impl<'a> Evidence<'a> {
             let kinds = self.scheme.signatures.iter().filter(|_| *part != Part::Timestamp);
             let time_format = self.scheme.time_format;
             for separator in kinds.filter_map(|it| it.template.separator_of(part, time_format)) {
-                let mut windows = value.windows(separator.len());
-                if windows.any(|window| window.iter().eq(separator.as_bytes())) {
+                let bytes = separator.as_bytes();
+                if value.contains(&bytes[0]) && value.windows(bytes.len()).any(|it| it == bytes) {
                     let problem = format!("contains `{separator}`, which separates signed values");
                     return Err(VerifyError::malformed(field, problem));
                 }
@@ -166,8 +175,9 @@ impl<'a> Evidence<'a> {
         let mut only = Ok(None);
         for line in &self.lines {
             if let Cow::Borrowed(line) = *line {
-                only =
-                    entries(line, prefix, false).fold(only, |only, next| field.agree(only, next));
+                entries::scan(line, std::iter::once(&**prefix), |_, text| {
+                    only = field.agree(only.clone(), &line[text]);
+                });
             }
         }
         let absent = || {
@@ -190,28 +200,4 @@ fn at_most(limit: usize, count: usize, unit: &str, place: &Field) -> Result<(), 
 fn missing(fields: &[Field]) -> VerifyError {
     let places: Vec<_> = fields.iter().map(Field::to_string).collect();
     VerifyError::MissingHeader { wanted: places.join(" or ") }
-}
-
-pub(crate) fn is_separator(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b',' | b';')
-}
-
-/// The values of the entries in `line` that start with `prefix`.
-///
-/// A prefix is matched before separators are looked for. That lets one grammar read `t=1,v1=A`,
-/// `v1,A v1,B`, and the `v1,A,v1,B` that a proxy makes of two lines.
-fn entries<'l>(mut line: &'l [u8], prefix: &str, whole: bool) -> impl Iterator<Item = &'l [u8]> {
-    std::iter::from_fn(move || {
-        loop {
-            line = &line[line.iter().position(|&byte| whole || !is_separator(byte))?..];
-            let value = line.strip_prefix(prefix.as_bytes());
-            let entry = value.unwrap_or(line);
-            let end = entry.iter().position(|&byte| !whole && is_separator(byte));
-            let (entry, rest) = entry.split_at(end.unwrap_or(entry.len()));
-            line = rest;
-            if value.is_some() {
-                return Some(entry);
-            }
-        }
-    })
 }

@@ -19,6 +19,7 @@
 //! ```
 
 mod delivery;
+mod entries;
 mod error;
 mod evidence;
 mod explain;

@@ -31,7 +31,13 @@ impl Message {
     }
 
     /// A small JSON event with its id, type and creation time where `scheme` has them.
+    /// For a scheme like Twilio's, with a custom part and no id, it is a form.
     pub fn example(scheme: &Scheme, id: &str, event_type: &str) -> Self {
+        if scheme.custom_part.is_some() && scheme.event_id.is_empty() {
+            let mut form = form_urlencoded::Serializer::new(String::new());
+            return Self::new(form.extend_pairs([("id", id), ("type", event_type)]).finish())
+                .with_id(id);
+        }
         let mut body = serde_json::json!({ "id": id });
         let now = TimeFormat::Rfc3339.format(SystemTime::now()).unwrap_or_default();
         let values =

@@ -182,9 +182,11 @@ impl Scheme {
 
     /// The kinds of signature that this endpoint's settings allow.
     pub(crate) fn usable_signatures(&self) -> impl Iterator<Item = &Signature> {
-        self.signatures.iter().filter(|signature| {
-            self.endpoint_id.is_some() || !signature.template.covers(&Part::EndpointId)
-        })
+        self.signatures.iter().filter(|signature| self.can_use(signature))
+    }
+
+    pub(crate) fn can_use(&self, signature: &Signature) -> bool {
+        self.endpoint_id.is_some() || !signature.template.covers(&Part::EndpointId)
     }
 
     /// What `{custom}` may stand for. Without it there is one empty candidate and no allocation.

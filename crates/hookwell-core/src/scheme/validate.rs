@@ -3,7 +3,7 @@
 use http::{HeaderName, Uri};
 
 use super::{Algorithm, Encoding, Field, Part, Place, Scheme, Signature};
-use crate::{SetupError, evidence::is_separator};
+use crate::{SetupError, entries::is_separator};
 
 type Checked = Result<(), SetupError>;
 
@@ -90,6 +90,12 @@ impl Scheme {
         let token = *algorithm == Algorithm::Token;
         let paired = token == (*encoding == Encoding::Plain);
         require(paired, &format!("{name}.encoding"), "`plain` and `token` only go together")?;
+
+        require(
+            !token || self.signatures.len() == 1,
+            name,
+            "a token can't stand beside other kinds",
+        )?;
 
         let name = &format!("{name}.template");
         require(!token || template.0.is_empty(), name, "must be empty: a token signs nothing")?;
