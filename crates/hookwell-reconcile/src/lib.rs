@@ -10,18 +10,14 @@
 //! feature.
 //!
 //! ```
-//! # tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-//! use hookwell_receiver::{Event, MemoryStore};
-//! use hookwell_reconcile::{ErrorKind, Reconciler, feeds};
+//! use hookwell_receiver::Inbox;
+//! use hookwell_reconcile::{Error, Reconciler, feeds};
 //!
-//! let feed = feeds::stripe("https://api.stripe.com", "");
-//! let reconciler = Reconciler::inline(feed, MemoryStore::new(), |event: Event| async move {
-//!     println!("recovered {}", event.id());
+//! async fn catch_up(inbox: &Inbox, api_url: &str, api_key: &str) -> Result<(), Error> {
+//!     let report = Reconciler::new(feeds::clemta(api_url, api_key), inbox).run_once().await?;
+//!     println!("{} events had never arrived", report.new_events());
 //!     Ok(())
-//! });
-//! let error = reconciler.run_once().await.unwrap_err();
-//! assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::Setup, "the API key is empty"));
-//! # });
+//! }
 //! ```
 
 mod api;

@@ -51,6 +51,11 @@ pub(crate) fn clean(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}')
 }
 
+/// Whether `text` stays a segment of its own in a URL's path, once it is percent-encoded.
+pub(crate) fn is_segment(text: &str) -> bool {
+    !matches!(text, "" | "." | "..") && !text.contains(char::is_control)
+}
+
 /// Redirects are switched off here because reqwest would carry a header such as `X-API-Key` to
 /// any host, and a built client can't be told otherwise.
 fn build(builder: ClientBuilder) -> Result<Client, Error> {
@@ -74,7 +79,7 @@ impl Api {
     pub(crate) fn join<'a>(mut self, segments: impl IntoIterator<Item = &'a str>) -> Self {
         self.url = self.url.and_then(|mut url| {
             for segment in segments {
-                if matches!(segment, "" | "." | "..") {
+                if !is_segment(segment) {
                     return Err(setup(format!("{segment:?} can't be an id in a URL's path")));
                 }
                 if let Ok(mut path) = url.path_segments_mut() {

@@ -74,7 +74,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Takes the checkpoint, does the work under a renewed lease, and records how it went.
 pub(crate) async fn sweep(work: &impl Work, signals: &Signals) -> Result<Report, Error> {
     let job = work.job();
-    let span = tracing::info_span!("sweep", job = job.name, source = &*job.source);
+    let span = tracing::info_span!("sweep", kind = job.name, source = &*job.source);
     let started = Instant::now();
     let result = holding(work, signals).instrument(span.clone()).await;
     span.in_scope(|| job.record(&result, started.elapsed()));
@@ -130,7 +130,7 @@ impl Job {
 
     fn labels(&self) -> Vec<metrics::Label> {
         let label = metrics::Label::new;
-        vec![label("job", Arc::from(self.name)), label("source", self.source.clone())]
+        vec![label("kind", Arc::from(self.name)), label("source", self.source.clone())]
     }
 
     /// Counts events as they are recovered, since the sweep may yet fail.

@@ -10,7 +10,7 @@ use hookwell_receiver::Event;
 use reqwest::Method;
 
 use crate::{
-    Error, ListApi, Report,
+    Error, ErrorKind, ListApi, Report, api,
     cycle::CycleGuard,
     list::{parse, rooted},
     time::{self, Seconds},
@@ -83,7 +83,7 @@ impl DeliveryLog {
 
     /// Reads no log, and takes these ids as failed. The provider must redeliver by event id.
     pub fn with_given_ids(self, ids: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let ids = ids.into_iter().map(|id| crate::api::clean(id.as_ref()).to_owned());
+        let ids = ids.into_iter().map(|id| api::clean(id.as_ref()).to_owned());
         Self { given: Some(ids.filter(|id| !id.is_empty()).collect()), ..self }
     }
 
@@ -101,6 +101,7 @@ impl DeliveryLog {
         }
         let mut failed = HashMap::<String, (Seconds, String)>::new();
         let (mut cycles, mut cursor, mut top) = (CycleGuard::default(), None, None);
+        let mut statuses = Statuses::default();
         loop {
             let params = self.list.cursor_params(cursor.as_deref());
             let page = self.list.read(&self.list.source, params).await?;
@@ -112,7 +113,7 @@ impl DeliveryLog {
             for attempt in &page.events {
                 let (event_id, at) = self.event_and_time(attempt)?;
                 newest = newest.max(Some(at));
-                if self.succeeded(attempt) {
+                if statuses.is_success(attempt, &self.success) {
                     scan.delivered.insert(event_id);
                 } else if at >= from {
                     let latest = failed.entry(event_id).or_default();
@@ -126,6 +127,9 @@ impl DeliveryLog {
                 Some(next) if !is_past => cursor = next.text,
                 _ => break,
             }
+        }
+        if let Statuses::Missing(attempt) = statuses {
+            return Err(self.list.item_lacks(&attempt, "a status", &self.success.0));
         }
         scan.undelivered = (failed.into_iter())
             .filter(|(event_id, _)| !scan.delivered.contains(event_id))
@@ -144,14 +148,32 @@ impl DeliveryLog {
         Ok((event_id.into(), time::seconds(at)))
     }
 
-    /// An attempt that got no answer may have no status at all.
-    fn succeeded(&self, attempt: &Event) -> bool {
-        let (pointer, prefix) = &self.success;
-        json::text_at(attempt.body(), pointer).is_some_and(|value| value.starts_with(prefix))
-    }
-
     pub(super) async fn redeliver(&self, delivery_id: &str) -> Result<(), Error> {
+        if !api::is_segment(delivery_id) {
+            return Err(Error::new(ErrorKind::Refused, "its id can't be part of a URL's path"));
+        }
         let api = self.list.api.clone().join([delivery_id, &self.action]);
         api.call(Method::POST, &[]).await.map(drop)
+    }
+}
+
+/// An attempt that got no answer may have no status. If none has one, the pointer is wrong, and
+/// every event in the log would look undelivered.
+#[derive(Default)]
+enum Statuses {
+    #[default]
+    NoAttempts,
+    Missing(Event),
+    Present,
+}
+
+impl Statuses {
+    fn is_success(&mut self, attempt: &Event, (pointer, prefix): &(String, String)) -> bool {
+        if json::raw_at(attempt.body(), pointer).is_some() {
+            *self = Self::Present;
+        } else if let Self::NoAttempts = self {
+            *self = Self::Missing(attempt.clone());
+        }
+        json::text_at(attempt.body(), pointer).is_some_and(|value| value.starts_with(prefix))
     }
 }

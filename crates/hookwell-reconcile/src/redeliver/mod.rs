@@ -70,8 +70,8 @@ impl Redeliverer {
             log,
             since: 0,
             pace: Duration::from_secs(1),
-            max_requests: 5,
-            retry_delay: Duration::from_hours(1),
+            max_requests: 12,
+            retry_delay: Duration::from_mins(15),
         }
     }
 
@@ -103,13 +103,14 @@ impl Redeliverer {
         Self { pace: pause, ..self }
     }
 
-    /// Sets how often one event is asked for before it is reported and given up. The default is 5,
+    /// Sets how often one event is asked for before it is reported and given up. The default is 12,
     /// and the least 1. The count is in the store, so it holds across restarts and replicas.
     pub fn max_requests(self, requests: u32) -> Self {
         Self { max_requests: requests.max(1), ..self }
     }
 
-    /// Sets the least time between two requests for one event. The default is an hour.
+    /// Sets the time between the first two requests for an event. It then doubles, up to a day, so
+    /// that the requests outlast a long outage. The default is 15 minutes.
     pub fn retry_delay(self, delay: Duration) -> Self {
         Self { retry_delay: delay, ..self }
     }

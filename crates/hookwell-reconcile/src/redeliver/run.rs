@@ -33,6 +33,12 @@ struct Asked {
     given_up: bool,
 }
 
+/// How long to wait after so many requests for one event.
+fn delay(first: Duration, requests: u32) -> Duration {
+    let Some(doublings) = requests.checked_sub(1) else { return Duration::ZERO };
+    first.saturating_mul(2_u32.saturating_pow(doublings)).min(first.max(Duration::from_hours(24)))
+}
+
 /// What the store knows of an event.
 enum Known {
     Done,
@@ -104,7 +110,7 @@ impl Redeliverer {
             return Ok(false);
         }
         let waited = Duration::from_secs(now.saturating_sub(asked.last));
-        if matches!(known, Known::Running) || (asked.times > 0 && waited < self.retry_delay) {
+        if matches!(known, Known::Running) || waited < delay(self.retry_delay, asked.times) {
             report.deferred += 1;
             return Ok(true);
         }
@@ -143,5 +149,17 @@ impl Redeliverer {
             Err(RunError::Draining) => Err(Error::stopped()),
             Err(_) => Ok(Known::Running),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn delays_double_up_to_a_day() {
+        let hours = |first, requests| delay(Duration::from_hours(first), requests).as_secs() / 3600;
+        assert_eq!([0, 1, 2, 5, 6, u32::MAX].map(|it| hours(1, it)), [0, 1, 2, 16, 24, 24]);
+        assert_eq!(hours(48, 3), 48);
     }
 }

@@ -1,0 +1,178 @@
+//! What is particular to each feed, and feeds of one's own.
+
+use std::time::SystemTime;
+
+use hookwell_core::TimeFormat;
+use hookwell_receiver::{Dedupe, Event, Selector, store::async_trait};
+use hookwell_reconcile::{Error, ErrorKind, Feed, ListApi, Page, Query, Reconciler, feeds};
+use serde_json::json;
+
+use crate::{
+    app::{App, DAY, HOUR, MINUTE, ago},
+    provider::{KEY, NAMES, Provider, text},
+    server::Server,
+};
+
+#[tokio::test]
+async fn workos_is_read_in_ranges_that_it_allows() {
+    let (provider, app) = (Provider::start("workos").await, App::default());
+    let since = ago(130 * DAY);
+    let mut ids = provider.add_many(60, since + HOUR, DAY);
+    provider.add("after an empty range", ago(HOUR));
+    ids.push("after an empty range".into());
+    let report = app.reconciler(provider.feed()).since(since).run_once().await.unwrap();
+    assert_eq!((app.ids(), report.duplicates()), (ids, 0));
+}
+
+#[tokio::test]
+async fn paddle_is_read_no_further_back_than_it_must_be() {
+    let (provider, app) = (Provider::start("paddle").await, App::default());
+    provider.add_many(300, ago(30 * DAY), HOUR);
+    provider.add("new", ago(MINUTE));
+    app.reconciler(provider.feed()).run_once().await.unwrap();
+    assert_eq!((app.ids(), provider.count()), (vec!["new".into()], 3));
+}
+
+#[tokio::test]
+async fn a_newest_first_list_may_end_in_an_empty_page() {
+    let (provider, app) = (Provider::start("stripe").await, App::default());
+    let ids = provider.add_many(9, ago(HOUR), MINUTE);
+    provider.fail(|n| (n == 3).then_some(r#"{"data":[],"has_more":false}"#));
+    app.reconciler(provider.feed()).since(ago(DAY)).run_once().await.unwrap();
+    assert_eq!(app.ids(), ids[3..]);
+}
+
+#[tokio::test]
+async fn the_type_filter_is_applied_whether_or_not_the_list_can() {
+    let many = Selector::from_iter((0..25).map(|n| format!("x.{n}")).chain(["a.two".into()]));
+    for name in NAMES {
+        let provider = Provider::start(name).await;
+        for kind in ["a.one", "b.one", "a.two"] {
+            provider.add_typed(kind, kind, ago(MINUTE));
+        }
+        for (types, wanted, is_sent) in [
+            (Selector::from(["b.one", "a.two"]), &["b.one", "a.two"][..], name != "clemta"),
+            (Selector::from("a.*"), &["a.one", "a.two"], false),
+            (many.clone(), &["a.two"], name != "clemta" && name != "stripe"),
+        ] {
+            let app = App::default();
+            app.reconciler(provider.feed()).only(types).run_once().await.unwrap();
+            assert_eq!(app.ids(), wanted, "{name}");
+            let params = provider.seen().pop().unwrap().params;
+            assert_eq!(params.iter().any(|(_, value)| value.contains("a.")), is_sent, "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_filter_that_can_match_nothing_is_refused() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    for types in [Selector::from_iter([""; 0]), Selector::any().with_source("stripe")] {
+        let error = app.reconciler(provider.feed()).only(types).run_once().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Setup);
+    }
+}
+
+#[tokio::test]
+async fn events_keep_the_bytes_that_they_had_in_the_page() {
+    let item = "{ \"id\" :12345678901234567890123,\r\n\"n\":1.10e400, \"s\":\"\\u00e9é\" }";
+    let page = format!("\u{FEFF}{{\"has_next_page\":false,\"data\":[ {item} ]}}\r\n");
+    let (server, app) = (Server::start(move |_| page.clone()).await, App::default());
+    let (inbox, _dir) = app.inbox().await;
+    Reconciler::new(feeds::clemta(&server.url, KEY), &inbox).run_once().await.unwrap();
+    inbox.run_until_idle(MINUTE).await.unwrap();
+    assert_eq!(app.ids(), ["12345678901234567890123"]);
+    assert_eq!(app.handled.all()[0].body(), item);
+}
+
+#[tokio::test]
+async fn sources_and_consumers_keep_their_own_ids() {
+    let (provider, app) = (Provider::start("stripe").await, App::default());
+    provider.add("evt", ago(MINUTE));
+    let billing = Dedupe::new(app.store.clone()).consumer("billing");
+    app.reconciler(provider.feed()).run_once().await.unwrap();
+    app.reconciler(provider.feed()).source("stripe/eu").run_once().await.unwrap();
+    app.reconciler_with(provider.feed(), billing).run_once().await.unwrap();
+    let handled = app.handled.all();
+    assert_eq!(
+        Vec::from_iter(handled.iter().map(Event::source)),
+        ["stripe", "stripe/eu", "stripe"]
+    );
+    assert_eq!(handled[0].event_type(), Some("a.one"));
+}
+
+#[tokio::test]
+async fn a_list_is_described_as_data() {
+    let server = Server::start(|request| {
+        let item = |id| json!([{"uid": id, "kind": "made", "at": text(ago(MINUTE))}]);
+        match request.param("page") {
+            None => json!({"items": item(1), "links": {"next": "?page=a%20b"}}),
+            Some("a b") => json!({"items": [], "links": {"next": "/feed?page=c"}}),
+            Some(_) => json!({"items": item(2), "links": {"next": null}}),
+        }
+        .to_string()
+    });
+    let (server, app) = (server.await, App::default());
+    let feed = ListApi::new("acme", format!("{}/feed?account=7", server.url))
+        .with_key_header("Authorization", "Token ")
+        .with_api_key(KEY)
+        .with_header("Acme-Version", "2")
+        .with_since_param("from", TimeFormat::Milliseconds)
+        .with_cursor_param("page")
+        .with_next_link("links/next")
+        .with_items("items")
+        .with_id("uid")
+        .with_event_type("kind")
+        .with_created_at("at");
+    let since = SystemTime::UNIX_EPOCH + 1000 * DAY;
+    app.reconciler(feed).only("made").since(since).run_once().await.unwrap();
+    assert_eq!(app.ids(), ["1", "2"]);
+
+    let last = server.seen().pop().unwrap();
+    assert_eq!((last.param("account"), last.param("from")), (Some("7"), Some("86400000000")));
+    assert_eq!(last.headers["authorization"], format!("Token {KEY}"));
+    assert_eq!(last.headers["acme-version"], "2");
+}
+
+struct Own(fn(&Query) -> Result<Page, Error>);
+
+#[async_trait]
+impl Feed for Own {
+    fn source(&self) -> &str {
+        "own"
+    }
+
+    async fn page(&self, query: &Query) -> Result<Page, Error> {
+        self.0(query)
+    }
+}
+
+#[tokio::test]
+async fn a_feed_of_ones_own_is_swept_and_checked() {
+    let app = App::default();
+    let good = Own(|query| match query.cursor() {
+        None => Ok(Page::new([query.event("1", "")]).with_next("n").with_provider_time(ago(HOUR))),
+        Some(_) => Ok(Page::new([query.event("2", "")])),
+    });
+    let report = app.reconciler(good).run_once().await.unwrap();
+    assert_eq!(app.ids(), ["1", "2"]);
+    assert!(report.checkpoint().unwrap() <= ago(HOUR));
+
+    for (feed, kind) in [
+        (Own(|_| Ok(Page::new([Event::new("another", "3", "")]))), ErrorKind::BadReply),
+        (Own(|query| Ok(Page::new([query.event("", "")]))), ErrorKind::BadReply),
+        (Own(|_| Err(Error::other("no export today"))), ErrorKind::Other),
+        (Own(|_| panic!("a bug")), ErrorKind::Other),
+    ] {
+        assert_eq!(app.reconciler(feed).run_once().await.unwrap_err().kind(), kind);
+    }
+}
+
+#[test]
+fn feeds_are_found_by_name_and_have_their_webhooks_source() {
+    for name in NAMES {
+        let feed = feeds::by_name(&format!(" {}\n", name.to_uppercase()), "", "").unwrap();
+        assert_eq!(feed.source(), hookwell_core::providers::by_name(name).unwrap().name());
+    }
+    assert!(feeds::by_name("github", "", "").is_none());
+}

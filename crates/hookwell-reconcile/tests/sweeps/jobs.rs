@@ -1,0 +1,223 @@
+//! Running on an interval, among replicas, and shutting down.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::http::StatusCode;
+use hookwell_receiver::{
+    Dedupe, Event, MemoryStore,
+    store::{Checkpoint, CheckpointStore, Fence, Lease, StoreError, async_trait},
+};
+use hookwell_reconcile::{ErrorKind, Reconciler};
+use metrics_exporter_prometheus::PrometheusBuilder;
+use tokio::sync::Semaphore;
+
+use crate::{
+    app::{App, DAY, HOUR, Log, MINUTE, SECOND, ago, until},
+    provider::Provider,
+};
+
+const MOMENT: Duration = Duration::from_millis(10);
+
+/// One replica's line to the shared store, which counts its writes and can be cut.
+#[derive(Clone, Default)]
+struct Line {
+    store: MemoryStore,
+    saves: Arc<AtomicU32>,
+    is_cut: Arc<AtomicBool>,
+}
+
+#[async_trait]
+impl CheckpointStore for Line {
+    async fn lock(&self, lease: &Lease) -> Result<Option<Checkpoint>, StoreError> {
+        self.store.lock(lease).await
+    }
+
+    async fn save(&self, lease: &Lease, checkpoint: &Checkpoint) -> Result<Fence, StoreError> {
+        if self.is_cut.load(Relaxed) {
+            return Err(StoreError::transient("the line is cut"));
+        }
+        self.saves.fetch_add(1, Relaxed);
+        self.store.save(lease, checkpoint).await
+    }
+
+    async fn unlock(&self, lease: &Lease) -> Result<Fence, StoreError> {
+        self.store.unlock(lease).await
+    }
+}
+
+/// A reconciler whose handler notes each event's start, and then waits for a permit.
+fn gated(provider: &Provider, line: &Line, gate: &Arc<Semaphore>, log: &Log<String>) -> Reconciler {
+    let (gate, log) = (gate.clone(), log.clone());
+    let handler = move |event: Event| {
+        log.push(event.id().into());
+        let gate = gate.clone();
+        async move { Ok(gate.acquire().await.map(|permit| permit.forget())?) }
+    };
+    Reconciler::inline_with(provider.feed(), Dedupe::new(line.store.clone()), line.clone(), handler)
+}
+
+#[tokio::test]
+async fn a_job_outlives_its_handle_its_failures_and_a_panicking_callback() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    provider.fail(|n| (n <= 2).then_some(StatusCode::UNAUTHORIZED));
+    let job = app.reconciler(provider.feed()).interval(MOMENT).on_failure(|_| panic!("a bug"));
+    drop(job.start());
+    until("sweeps go on", || provider.count() > 3).await;
+    provider.add("evt", ago(SECOND));
+    until("the event is recovered", || app.ids() == ["evt"]).await;
+}
+
+#[tokio::test]
+async fn one_replica_sweeps_and_keeps_its_lease_through_slow_pages_and_handlers() {
+    let (provider, line, log) = (Provider::start("clemta").await, Line::default(), Log::default());
+    let (gate, app) =
+        (Arc::new(Semaphore::new(0)), App { store: line.store.clone(), ..App::default() });
+    provider.add("evt", ago(2 * MINUTE));
+    provider.stall_after(0);
+    let running = gated(&provider, &line, &gate, &log).lease(SECOND).start();
+    let outlast_the_lease = async || {
+        let saves = line.saves.load(Relaxed);
+        until("the lease is renewed", || line.saves.load(Relaxed) >= saves + 4).await;
+        // Right after a renewal, so that a slow machine has the whole lease to spare.
+        let saves = line.saves.load(Relaxed);
+        while line.saves.load(Relaxed) == saves {
+            tokio::task::yield_now().await;
+        }
+        assert!(app.reconciler(provider.feed()).run_once().await.unwrap().was_skipped());
+    };
+
+    until("the page is asked for", || provider.count() == 1).await;
+    outlast_the_lease().await;
+    provider.recover();
+    until("the handler starts", || !log.all().is_empty()).await;
+    outlast_the_lease().await;
+
+    gate.add_permits(1);
+    until("the sweep ends", || running.stats().last_success().is_some()).await;
+    assert_eq!(app.reconciler(provider.feed()).run_once().await.unwrap().duplicates(), 1);
+}
+
+#[tokio::test]
+async fn a_sweeper_that_lost_its_lease_stops_and_moves_nothing() {
+    let (provider, line, log) = (Provider::start("clemta").await, Line::default(), Log::default());
+    let (gate, app) =
+        (Arc::new(Semaphore::new(0)), App { store: line.store.clone(), ..App::default() });
+    provider.add("evt", ago(HOUR));
+    let slow = gated(&provider, &line, &gate, &log).since(ago(DAY)).lease(3 * MOMENT).start();
+    until("the handler starts", || !log.all().is_empty()).await;
+
+    line.is_cut.store(true, Relaxed);
+    let other = app.reconciler(provider.feed());
+    while other.run_once().await.unwrap().was_skipped() {
+        tokio::time::sleep(MOMENT).await;
+    }
+    line.is_cut.store(false, Relaxed);
+    gate.add_permits(1);
+    until("the slow sweep ends", || slow.stats().sweeps() == 1).await;
+    assert_eq!(slow.stats().last_error().unwrap().kind(), ErrorKind::LeaseLost);
+
+    // Its handler did finish, and the checkpoint is still before that event.
+    assert_eq!(other.run_once().await.unwrap().duplicates(), 1);
+    assert!(app.ids().is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_on_one_inbox_store_each_event_once() {
+    let (provider, app) = (Provider::start("paddle").await, App::default());
+    let (ids, since) = (provider.add_many(30, ago(HOUR), MINUTE), ago(DAY));
+    let (inbox, _dir) = app.inbox().await;
+    let replica =
+        |_| Reconciler::new(provider.feed(), &inbox).since(since).interval(MOMENT).start();
+    let replicas = Vec::from_iter((0..4).map(replica));
+    until("a sweep ends", || replicas.iter().any(|it| it.stats().last_success().is_some())).await;
+    for replica in &replicas {
+        replica.shutdown(MINUTE).await;
+    }
+    assert_eq!(replicas.iter().map(|it| it.stats().recovered()).sum::<u64>(), 30);
+    inbox.run_until_idle(MINUTE).await.unwrap();
+    assert_eq!(app.ids().len(), ids.len());
+}
+
+#[tokio::test]
+async fn an_inbox_that_fails_holds_the_checkpoint() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    provider.add("evt", ago(HOUR));
+    let (inbox, dir) = app.inbox().await;
+    inbox.shutdown(SECOND).await;
+    let failed = Reconciler::new(provider.feed(), &inbox).since(ago(DAY)).run_once().await;
+    assert_eq!(failed.unwrap_err().kind(), ErrorKind::Store);
+
+    let store = hookwell_sqlx::SqliteStore::open(dir.path().join("db").to_str().unwrap()).await;
+    let inbox = hookwell_receiver::Inbox::builder(store.unwrap()).store_timeout(MINUTE).build();
+    assert_eq!(Reconciler::new(provider.feed(), &inbox).run_once().await.unwrap().new_events(), 1);
+}
+
+#[tokio::test]
+async fn shutdown_frees_the_lease_and_leaves_the_rest_to_the_next_sweep() {
+    for (grace, left) in [(HOUR, &["evt_001"][..]), (Duration::ZERO, &["evt_000", "evt_001"])] {
+        let (provider, line, log) =
+            (Provider::start("clemta").await, Line::default(), Log::default());
+        let gate = Arc::new(Semaphore::new(0));
+        provider.add_many(2, ago(HOUR), MINUTE);
+        let running = gated(&provider, &line, &gate, &log).since(ago(DAY)).lease(HOUR).start();
+        until("the handler starts", || !log.all().is_empty()).await;
+        let finish = async { gate.add_permits(usize::from(!grace.is_zero())) };
+        tokio::join!(running.shutdown(grace), finish);
+        assert_eq!((log.all().len(), running.stats().failed_sweeps()), (1, 0));
+
+        let app = App { store: line.store, ..App::default() };
+        app.reconciler(provider.feed()).run_once().await.unwrap();
+        assert_eq!(app.ids(), left);
+    }
+}
+
+#[tokio::test]
+async fn shutdown_does_not_wait_for_the_provider() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    provider.stall_after(0);
+    let running = app.reconciler(provider.feed().with_timeout(DAY)).start();
+    until("the page is asked for", || provider.count() == 1).await;
+    tokio::time::timeout(MINUTE, running.shutdown(DAY)).await.unwrap();
+    assert!(app.alerts.all().is_empty());
+}
+
+#[tokio::test]
+async fn waking_skips_the_interval_but_not_the_providers_wait() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    provider.fail(|n| (n == 1).then_some((StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")])));
+    let running = app.reconciler(provider.feed().with_retries(0)).interval(Duration::MAX).start();
+    running.wake();
+    until("a second sweep ends", || running.stats().sweeps() == 2).await;
+    let (seen, stats) = (provider.seen(), running.stats());
+    assert!(seen[1].at - seen[0].at >= SECOND);
+    assert!(stats.failed_sweeps() == 1 && stats.last_error().is_none());
+}
+
+#[tokio::test]
+async fn sweeps_show_in_the_metrics() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _recording = metrics::set_default_local_recorder(&recorder);
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    provider.add_many(4, ago(MINUTE), SECOND);
+    let reconciler = app.reconciler(provider.feed()).since(ago(HOUR));
+    provider.fail(|n| (n == 2).then_some(StatusCode::NOT_FOUND));
+    reconciler.run_once().await.unwrap_err();
+    assert!(!recorder.handle().render().contains("hookwell_last_good_sweep"));
+    reconciler.run_once().await.unwrap();
+
+    let text = recorder.handle().render();
+    for line in [
+        r#"hookwell_recovered_total{kind="poll",source="clemta"} 4"#,
+        r#"hookwell_sweeps_total{kind="poll",source="clemta",outcome="failed"} 1"#,
+        r#"hookwell_sweeps_total{kind="poll",source="clemta",outcome="ok"} 1"#,
+        r#"hookwell_last_good_sweep_timestamp_seconds{kind="poll",source="clemta"} "#,
+    ] {
+        assert!(text.contains(line), "{line} is not in {text}");
+    }
+}
