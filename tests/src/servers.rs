@@ -41,7 +41,8 @@ async fn fresh_database(variable: &str) -> String {
     sqlx::raw_sql(create).execute(&mut admin).await.unwrap();
     admin.close().await.unwrap();
     let url = shared(variable);
-    format!("{}/{name}", url.rsplit_once('/').expect("the URL names a database").0)
+    let (database, options) = url.split_at(url.find('?').unwrap_or(url.len()));
+    format!("{}/{name}{options}", database.rsplit_once('/').expect("the URL names a database").0)
 }
 
 /// A server of one test's own. It keeps its data and its URL across a restart, and stops when

@@ -26,7 +26,7 @@ pub(crate) trait Connection: Send + Sync {
 
 pub(crate) async fn open(target: Target) -> RedisResult<Arc<dyn Connection>> {
     match target {
-        Target::Server(info) => Ok(Arc::new(Reconnecting::open(info).await?)),
+        Target::Server(info) => Ok(Arc::new(Reconnecting::open(*info).await?)),
         Target::Cluster(nodes) => {
             // The defaults would go on trying for minutes.
             let client = ClusterClient::builder(nodes)

@@ -4,7 +4,7 @@ use hookwell_receiver::store::StoreError;
 use redis::{ConnectionInfo, ErrorKind, IntoConnectionInfo};
 
 pub(crate) enum Target {
-    Server(ConnectionInfo),
+    Server(Box<ConnectionInfo>),
     Cluster(Vec<ConnectionInfo>),
 }
 
@@ -13,7 +13,7 @@ pub(crate) fn parse(url: &str) -> Result<Target, StoreError> {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let scheme = scheme.to_ascii_lowercase();
     let Some(scheme) = scheme.strip_suffix("+cluster") else {
-        return server(url).map(Target::Server);
+        return server(url).map(Box::new).map(Target::Server);
     };
     let (credentials, rest) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));
     let (hosts, options) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
@@ -47,7 +47,7 @@ mod tests {
 
     fn read(url: &str) -> (bool, Vec<String>) {
         let (is_cluster, nodes) = match parse(url).unwrap() {
-            Target::Server(node) => (false, vec![node]),
+            Target::Server(node) => (false, vec![*node]),
             Target::Cluster(nodes) => (true, nodes),
         };
         let describe = |node: ConnectionInfo| {

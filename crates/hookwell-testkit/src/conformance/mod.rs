@@ -1,0 +1,82 @@
+//! The rules that every store must keep, as a suite to run against your own.
+//!
+//! ```
+//! # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
+//! use hookwell_receiver::MemoryStore;
+//! use hookwell_testkit::conformance;
+//!
+//! conformance::dedupe_store(MemoryStore::new()).await?;
+//! conformance::checkpoint_store(MemoryStore::new()).await?;
+//! # Ok::<(), conformance::Violation>(()) }).unwrap();
+//! ```
+//!
+//! A run takes a few seconds, because leases must really run out. Use a multi-threaded Tokio
+//! runtime, so that races are real too, and don't pause its clock. A slow machine can hide a fault
+//! of timing, but it can't fail a sound store.
+//!
+//! The store may be shared, and need not be empty. Each rule works under new consumer names that
+//! start with `hookwell-conformance-`, and leaves its few entries behind.
+
+mod binding;
+mod checkpoint;
+mod dedupe;
+mod inbox;
+mod trial;
+
+use std::sync::Arc;
+
+use hookwell_receiver::store::{CheckpointStore, DedupeStore, InboxStore};
+
+/// The first rule that a store broke.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("the store breaks the rule \"{rule}\": {detail}")]
+pub struct Violation {
+    rule: &'static str,
+    detail: String,
+}
+
+impl Violation {
+    /// The rule, as a sentence.
+    pub fn rule(&self) -> &str {
+        self.rule
+    }
+
+    /// What was expected, and what the store did.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+}
+
+/// Checks claims, leases, retention and bindings.
+///
+/// # Errors
+///
+/// At the first rule that the store breaks. A store error breaks the rule that met it.
+pub async fn dedupe_store(store: impl DedupeStore) -> Result<(), Violation> {
+    dedupe(Arc::new(store)).await
+}
+
+/// Checks checkpoints and their locks.
+///
+/// # Errors
+///
+/// As [`dedupe_store`].
+pub async fn checkpoint_store(store: impl CheckpointStore) -> Result<(), Violation> {
+    trial::run(Arc::new(store) as _, &[checkpoint::RULES]).await
+}
+
+/// Checks the queue, and all that [`dedupe_store`] and [`checkpoint_store`] check.
+///
+/// # Errors
+///
+/// As [`dedupe_store`].
+pub async fn inbox_store(store: impl InboxStore) -> Result<(), Violation> {
+    let store = Arc::new(store);
+    dedupe(store.clone()).await?;
+    trial::run(store.clone() as _, &[checkpoint::RULES]).await?;
+    trial::run(store as _, inbox::RULES).await
+}
+
+async fn dedupe(store: Arc<dyn DedupeStore>) -> Result<(), Violation> {
+    trial::run(store, &[dedupe::RULES, binding::RULES]).await
+}

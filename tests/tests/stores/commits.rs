@@ -1,0 +1,148 @@
+//! Transactions that are shared, refused or abandoned.
+
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
+
+use futures_util::future::join_all;
+use hookwell::{
+    Event, Inbox, PostgresStore, SqliteStore,
+    store::{InboxStore, Take},
+};
+use hookwell_tests::{
+    database::Database,
+    servers,
+    wait::{PATIENCE, soon},
+};
+use sqlx::{Connection, Row, SqliteConnection, postgres::PgPoolOptions};
+
+use crate::support::{File, assert_works, column, event, execute};
+
+/// On one thread, all are waiting before the first commit begins, so they share it.
+async fn accept_together(database: &Database, events: Vec<Event>) -> Vec<Result<u64, String>> {
+    let inbox = database.inbox().store_timeout(PATIENCE).build();
+    let accept = async |event| inbox.accept([event]).await.map_err(|it| format!("{it} {it:?}"));
+    join_all(events.into_iter().map(accept)).await
+}
+
+async fn a_refused_row_fails_alone(database: &Database, refused: Event) {
+    let odd = Event::new("sh\0p", "a\0b", &b"\0\xFF"[..]).with_event_type("\0");
+    let events = vec![event("z"), refused, odd, event("z"), event("a")];
+    let mut results = accept_together(database, events).await;
+    let error = results.remove(1).unwrap_err();
+    // Postgres shows the bytes of a row in hex.
+    assert!(
+        !error.contains("body of") && !error.contains(&const_hex::encode("body of")),
+        "{error}"
+    );
+    assert_eq!(results, [Ok(1), Ok(1), Ok(0), Ok(1)]);
+    assert_eq!(column(database, "DELETE FROM hookwell_events RETURNING id").await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_refused_row_fails_alone_on_sqlite() {
+    let file = File::new();
+    let database = Database::open(&file.url()).await.unwrap();
+    // The first undoes a statement, and the second the whole transaction.
+    for action in ["ABORT", "ROLLBACK"] {
+        let trigger = format!(
+            "CREATE TRIGGER refuse_{action} BEFORE INSERT ON hookwell_events WHEN new.id = '{action}'
+             BEGIN SELECT RAISE({action}, 'refused'); END"
+        );
+        execute(&database, &trigger).await;
+        a_refused_row_fails_alone(&database, event(action)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_refused_row_fails_alone_on_postgres() {
+    let database = Database::open(&servers::fresh_postgres().await).await.unwrap();
+    execute(&database, "ALTER TABLE hookwell_events ADD CHECK (id <> 'refused')").await;
+    a_refused_row_fails_alone(&database, event("refused")).await;
+
+    let mut rng = fastrand::Rng::with_seed(1);
+    let too_long_to_index = String::from_iter((0..20_000).map(|_| rng.alphanumeric()));
+    a_refused_row_fails_alone(&database, event(&too_long_to_index)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn concurrent_accepts_share_one_commit() {
+    let database = Database::open(&servers::fresh_postgres().await).await.unwrap();
+    let events = Vec::from_iter((0..50).map(|id| event(&id.to_string())));
+    assert_eq!(accept_together(&database, events).await, vec![Ok(1); 50]);
+    assert_eq!(column(&database, "SELECT DISTINCT xmin::text FROM hookwell_events").await.len(), 1);
+}
+
+/// Drops a call at its first wait, then one at its second, and so on until one ends.
+async fn cancel_at_every_step(store: &impl InboxStore, mut check: impl AsyncFnMut()) {
+    for steps in 1.. {
+        let has_ended = {
+            let take = Take::new("default", 1, Duration::from_mins(1));
+            let (mut call, mut left) = (pin!(store.take(&take)), steps);
+            let cut_short = poll_fn(|context| {
+                left -= 1;
+                match call.as_mut().poll(context) {
+                    Poll::Ready(taken) => Poll::Ready(taken.unwrap().is_empty()),
+                    Poll::Pending if left == 0 => Poll::Ready(false),
+                    Poll::Pending => Poll::Pending,
+                }
+            });
+            soon("the next step", cut_short).await
+        };
+        check().await;
+        if has_ended {
+            return;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cancelled_call_never_keeps_sqlites_write_lock() {
+    let file = File::new();
+    let store = SqliteStore::open(&file.url()).await.unwrap();
+    let mut other = SqliteConnection::connect(&file.url()).await.unwrap();
+    for _ in 0..20 {
+        cancel_at_every_step(&store, async || {
+            let write = sqlx::raw_sql("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE; COMMIT");
+            write.execute(&mut other).await.unwrap();
+        })
+        .await;
+    }
+    assert_works(Inbox::builder(store), "a").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_cancelled_call_never_returns_a_connection_inside_a_transaction() {
+    let url = servers::fresh_postgres().await;
+    let pool = PgPoolOptions::new().max_connections(2).connect(&url).await.unwrap();
+    let store = PostgresStore::from_pool(pool.clone()).await.unwrap();
+    for _ in 0..5 {
+        cancel_at_every_step(&store, async || {
+            for mut connection in [pool.acquire().await.unwrap(), pool.acquire().await.unwrap()] {
+                let is_outside =
+                    sqlx::raw_sql("SELECT transaction_timestamp() = statement_timestamp()");
+                assert!(is_outside.fetch_one(&mut *connection).await.unwrap().get::<bool, _>(0));
+            }
+        })
+        .await;
+    }
+    assert_works(Inbox::builder(store), "a").await;
+}
+
+#[tokio::test]
+#[ignore = "needs PgBouncer"]
+async fn transactional_handlers_work_behind_pgbouncer() {
+    let store = PostgresStore::open(&servers::fresh_pgbouncer().await).await.unwrap();
+    sqlx::raw_sql("CREATE TABLE effects (id text)").execute(store.pool()).await.unwrap();
+    let record = store.transactional(async |event: Event, mut tx| {
+        sqlx::query("INSERT INTO effects VALUES ($1)").bind(event.id()).execute(&mut *tx).await?;
+        Ok(())
+    });
+    let inbox = Inbox::builder(store.clone()).store_timeout(PATIENCE).fallback(record).build();
+    inbox.accept((0..100).map(|id| event(&id.to_string()))).await.unwrap();
+    assert_eq!(hookwell_testkit::run_until_idle(&inbox).await.done(), 100);
+    let effects = sqlx::raw_sql("SELECT count(*), count(DISTINCT id) FROM effects");
+    let effects = effects.fetch_one(store.pool()).await.unwrap();
+    assert_eq!([effects.get::<i64, _>(0), effects.get(1)], [100, 100]);
+}

@@ -1,0 +1,58 @@
+//! Every store keeps every rule.
+
+use hookwell::{
+    MemoryStore, PostgresStore, RedisStore, SqliteStore,
+    store::{CheckpointStore, DedupeStore},
+};
+use hookwell_testkit::conformance::{checkpoint_store, dedupe_store, inbox_store};
+use hookwell_tests::servers;
+
+pub(crate) async fn inline_store(store: impl DedupeStore + CheckpointStore + Clone) {
+    tokio::try_join!(dedupe_store(store.clone()), checkpoint_store(store)).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn memory() {
+    inline_store(MemoryStore::new()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlite() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("webhooks.db");
+    inbox_store(SqliteStore::open(path.to_str().unwrap()).await.unwrap()).await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlite_in_memory() {
+    inbox_store(SqliteStore::open("sqlite::memory:").await.unwrap()).await.unwrap();
+}
+
+/// Two runs at once also show that the suite can share a store.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Postgres"]
+async fn postgres() {
+    let url = servers::fresh_postgres().await;
+    let run = async || inbox_store(PostgresStore::open(&url).await.unwrap()).await;
+    tokio::try_join!(run(), run()).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PgBouncer"]
+async fn pgbouncer() {
+    inbox_store(PostgresStore::open(&servers::fresh_pgbouncer().await).await.unwrap())
+        .await
+        .unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Redis"]
+async fn redis() {
+    inline_store(RedisStore::open(&servers::redis()).await.unwrap()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a Redis Cluster"]
+async fn redis_cluster() {
+    inline_store(RedisStore::open(&servers::redis_cluster()).await.unwrap()).await;
+}

@@ -1,0 +1,14 @@
+//! The stores, against real servers. Run the ignored tests under `scripts/with-servers`.
+
+mod broken;
+mod commits;
+mod conformance;
+mod formats;
+mod migrations;
+mod outages;
+mod redis;
+#[allow(dead_code, reason = "the tests of processes use the rest")]
+#[path = "../processes/replica.rs"]
+mod replica;
+mod sqlite;
+mod support;

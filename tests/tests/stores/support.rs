@@ -1,0 +1,144 @@
+//! An endpoint over a store, and plain SQL beside it.
+
+use std::sync::{Arc, Mutex};
+
+use hookwell::{Dedupe, Event, Inbox, inbox::Builder, providers};
+use hookwell_tests::{
+    database::Database,
+    provider::Provider,
+    serve::{Endpoint, Framework, Route, Server},
+    wait::until,
+    wire::{Reply, Wire},
+};
+use http::StatusCode;
+use sqlx::AssertSqlSafe;
+use tempfile::TempDir;
+
+/// The ids that a handler has been given.
+#[derive(Clone, Default)]
+pub(crate) struct Runs(Arc<Mutex<Vec<String>>>);
+
+impl Runs {
+    pub(crate) fn handler_of(&self, inbox: Builder) -> Builder {
+        inbox.on_with_state("*", self.clone(), async |event: Event, runs: Self| {
+            runs.handle(event).await;
+            Ok(())
+        })
+    }
+
+    pub(crate) fn in_order(&self) -> Vec<String> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+impl Route for Runs {
+    async fn handle(self, event: Event) -> StatusCode {
+        self.0.lock().unwrap().push(event.id().to_owned());
+        StatusCode::OK
+    }
+}
+
+/// A running endpoint. Its provider doesn't sign its ids, so deliveries are bound too.
+pub(crate) struct Site {
+    pub(crate) runs: Runs,
+    provider: Provider,
+    server: Server,
+}
+
+impl Site {
+    pub(crate) fn inline(dedupe: impl Into<Dedupe>) -> Self {
+        Self::start(|provider, runs| Endpoint::Guarded(provider.receiver().dedupe(dedupe), runs))
+    }
+
+    pub(crate) fn working(inbox: Builder) -> Self {
+        Self::start(|provider, runs| {
+            Endpoint::Inbox(provider.receiver(), runs.handler_of(inbox).start())
+        })
+    }
+
+    pub(crate) fn accepting(inbox: &Inbox) -> Self {
+        Self::start(|provider, _| Endpoint::Inbox(provider.receiver(), inbox.clone()))
+    }
+
+    fn start(endpoint: impl FnOnce(&Provider, Runs) -> Endpoint<Runs>) -> Self {
+        let (provider, runs) = (Provider::new(providers::clement()), Runs::default());
+        let endpoint = endpoint(&provider, runs.clone());
+        let server = Server::start(Framework::Axum, Server::ANY_PORT, "/hook", endpoint).unwrap();
+        Self { runs, provider, server }
+    }
+
+    pub(crate) async fn post(&self, id: &str) -> Reply {
+        let body = format!(r#"{{"id":"{id}","padding":"{}"}}"#, "x".repeat(4096));
+        Wire::exchange(self.server.address(), &self.provider.deliver(id, body)).await
+    }
+
+    /// Retries as a sender does.
+    pub(crate) async fn deliver(&self, id: &str) {
+        until("a delivery to be accepted", async || {
+            let reply = self.post(id).await;
+            assert!(matches!(reply.status().as_u16(), 200 | 503), "{reply:?}");
+            reply.status() == 200
+        })
+        .await;
+    }
+
+    /// Waits until the handler has run for each of these, and checks that it ran for no more.
+    pub(crate) async fn has_run(&self, ids: &[&str]) {
+        until("the handler to run", async || self.runs.in_order().len() >= ids.len()).await;
+        assert_eq!(self.runs.in_order(), ids);
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_unavailable(reply: &Reply) {
+    assert_eq!((reply.status().as_u16(), &**reply.body()), (503, r#"{"code":"unavailable"}"#));
+    let retry_after = reply.headers()["retry-after"].to_str().unwrap();
+    assert!(retry_after.parse::<u32>().unwrap() > 0);
+}
+
+/// A SQLite file that doesn't exist yet.
+pub(crate) struct File(TempDir);
+
+impl File {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn path(&self) -> std::path::PathBuf {
+        self.0.path().join("webhooks.db")
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("sqlite://{}", self.path().display())
+    }
+}
+
+pub(crate) async fn execute(database: &Database, sql: &str) {
+    let sql = sqlx::raw_sql(AssertSqlSafe(sql));
+    match database {
+        Database::Sqlite(store) => drop(sql.execute(store.pool()).await.unwrap()),
+        Database::Postgres(store) => drop(sql.execute(store.pool()).await.unwrap()),
+    }
+}
+
+/// Reads one column of text.
+pub(crate) async fn column(database: &Database, sql: &str) -> Vec<String> {
+    let sql = AssertSqlSafe(sql);
+    match database {
+        Database::Sqlite(store) => sqlx::query_scalar(sql).fetch_all(store.pool()).await.unwrap(),
+        Database::Postgres(store) => sqlx::query_scalar(sql).fetch_all(store.pool()).await.unwrap(),
+    }
+}
+
+pub(crate) fn event(id: &str) -> Event {
+    Event::new("shop", id, format!("body of {id}"))
+}
+
+/// Checks that a new event goes all the way through, alone.
+pub(crate) async fn assert_works(inbox: Builder, id: &str) {
+    let runs = Runs::default();
+    let inbox = runs.handler_of(inbox.store_timeout(hookwell_tests::wait::PATIENCE)).build();
+    assert_eq!(inbox.accept([event(id)]).await.unwrap(), 1);
+    hookwell_testkit::run_until_idle(&inbox).await;
+    assert_eq!(runs.in_order(), [id]);
+}
