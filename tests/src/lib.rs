@@ -1,11 +1,13 @@
 //! What the end-to-end tests share.
 
-pub mod servers;
 pub mod database;
 pub mod feed;
 pub mod logs;
+#[cfg(doctest)]
+mod manual;
 pub mod provider;
 pub mod script;
 pub mod serve;
+pub mod servers;
 pub mod wait;
 pub mod wire;

@@ -1,0 +1,203 @@
+//! Leases, and stores that fail.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use hookwell::{
+    Dedupe, MemoryStore, providers,
+    store::{Bind, Binding, Claim, DedupeStore, Fence, Lease, StoreError, async_trait},
+};
+use hookwell_tests::{
+    provider::Provider,
+    wait::{soon, until},
+};
+use sqlx::{Connection, SqliteConnection};
+
+use crate::{
+    app::Plan,
+    site::{Case, assert_accepted, assert_refused},
+};
+
+in_both_modes! { a_locked_database_is_unavailable_until_it_is_free }
+
+inline! {
+    a_failing_store_runs_nothing,
+    a_lease_is_renewed_while_the_route_runs,
+    a_route_is_cancelled_once_its_lease_is_taken_over,
+    a_late_completion_does_not_end_the_successors_claim,
+    a_failing_completion_is_acknowledged_and_retried,
+    drain_gives_up_on_a_store_that_stays_down,
+    a_failing_release_ends_with_the_lease,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Call {
+    Bind,
+    Claim,
+    Renew,
+    Complete,
+    Release,
+}
+
+/// One replica's link to a memory store, on which calls can be made to fail.
+#[derive(Clone, Default)]
+struct Link {
+    store: MemoryStore,
+    /// For each kind of call, whether it fails and how many have been made.
+    calls: Arc<Mutex<HashMap<Call, (bool, usize)>>>,
+}
+
+impl Link {
+    fn set_failing(&self, call: Call, fails: bool) {
+        self.calls.lock().unwrap().entry(call).or_default().0 = fails;
+    }
+
+    fn made(&self, call: Call) -> usize {
+        self.calls.lock().unwrap().entry(call).or_default().1
+    }
+
+    fn pass(&self, call: Call) -> Result<&MemoryStore, StoreError> {
+        let mut calls = self.calls.lock().unwrap();
+        let (fails, made) = calls.entry(call).or_default();
+        *made += 1;
+        if *fails { Err(StoreError::transient("the link is down")) } else { Ok(&self.store) }
+    }
+
+    fn with_short_leases(&self) -> Dedupe {
+        Dedupe::new(self.clone()).lease(Duration::from_millis(150))
+    }
+}
+
+#[async_trait]
+impl DedupeStore for Link {
+    async fn claim(&self, lease: &Lease) -> Result<Claim, StoreError> {
+        self.pass(Call::Claim)?.claim(lease).await
+    }
+
+    async fn renew(&self, lease: &Lease) -> Result<Fence, StoreError> {
+        self.pass(Call::Renew)?.renew(lease).await
+    }
+
+    async fn complete(&self, lease: &Lease) -> Result<Fence, StoreError> {
+        self.pass(Call::Complete)?.complete(lease).await
+    }
+
+    async fn release(&self, lease: &Lease) -> Result<Fence, StoreError> {
+        self.pass(Call::Release)?.release(lease).await
+    }
+
+    async fn bind(&self, binding: &Binding) -> Result<Bind, StoreError> {
+        self.pass(Call::Bind)?.bind(binding).await
+    }
+}
+
+async fn a_locked_database_is_unavailable_until_it_is_free(case: Case) {
+    let provider = Provider::new(providers::clemta());
+    let site = case.start(case.on_sqlite(provider.receiver(), Duration::from_secs(1)).await);
+    let mut other = SqliteConnection::connect(site.database().to_str().unwrap()).await.unwrap();
+    let lock = other.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    site.refuses(&provider.event("a"), 503, "unavailable").await;
+    assert_eq!(site.app.runs(), (0, 0));
+
+    lock.rollback().await.unwrap();
+    let request = provider.event("a");
+    until("the retry to be accepted", async || site.send(&request).await.status() == 200).await;
+    assert_eq!(site.ids().await, ["a"]);
+}
+
+async fn a_failing_store_runs_nothing(case: Case) {
+    let (clement, link) = (Provider::new(providers::clement()), Link::default());
+    let (site, request) = (case.guard(&clement, link.clone()), clement.event("a"));
+    for call in [Call::Bind, Call::Claim] {
+        link.set_failing(call, true);
+        site.refuses(&request, 503, "unavailable").await;
+        link.set_failing(call, false);
+    }
+    site.assert_nothing_ran().await;
+    site.accepts(&request).await;
+    assert_eq!(site.ids().await, ["a"]);
+}
+
+async fn a_lease_is_renewed_while_the_route_runs(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let site = case.guard(&provider, Dedupe::new(link.clone()).lease(Duration::from_secs(3)));
+    let request = provider.event("a");
+    let mut first = site.hold(&request).await;
+    until("the first lease to be long over", async || link.made(Call::Renew) >= 4).await;
+    site.refuses(&request, 503, "in_flight").await;
+    site.app.let_go();
+    assert_accepted(first.reply().await);
+    assert_eq!(site.app.runs(), (1, 1));
+}
+
+async fn a_route_is_cancelled_once_its_lease_is_taken_over(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let cut_off = case.guard(&provider, link.with_short_leases());
+    let (other, request) = (case.guard(&provider, link.store.clone()), provider.event("a"));
+    link.set_failing(Call::Renew, true);
+    let mut first = cut_off.hold(&request).await;
+    until("the takeover", async || other.send(&request).await.status() == 200).await;
+    assert!(cut_off.app.is_holding(), "an unreachable store is no reason to cancel");
+
+    link.set_failing(Call::Renew, false);
+    assert_refused(first.reply().await, 503, "in_flight");
+    assert!(!cut_off.app.is_holding());
+    cut_off.accepts(&request).await;
+    assert_eq!((cut_off.app.runs(), other.app.runs()), ((1, 0), (1, 1)));
+}
+
+async fn a_late_completion_does_not_end_the_successors_claim(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let cut_off = case.guard(&provider, link.with_short_leases());
+    let (other, request) = (case.guard(&provider, link.store.clone()), provider.event("a"));
+    link.set_failing(Call::Renew, true);
+    let mut first = cut_off.hold(&request).await;
+    other.app.plan([Plan::Hold]);
+    let takeover = until("the takeover", async || other.send(&request).await.status() == 200);
+    let meanwhile = async {
+        other.app.until_runs(1, 0).await;
+        cut_off.app.let_go();
+        assert_accepted(first.reply().await);
+        cut_off.refuses(&request, 503, "in_flight").await;
+        other.app.let_go();
+    };
+    tokio::join!(takeover, meanwhile);
+}
+
+async fn a_failing_completion_is_acknowledged_and_retried(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let (site, request) = (case.guard(&provider, link.clone()), provider.event("a"));
+    link.set_failing(Call::Complete, true);
+    site.accepts(&request).await;
+    site.refuses(&request, 503, "in_flight").await;
+    until("a retry to fail too", async || link.made(Call::Complete) >= 2).await;
+
+    link.set_failing(Call::Complete, false);
+    soon("the drain", site.receiver.drain()).await;
+    let successor = case.guard(&provider, link.store);
+    successor.accepts(&request).await;
+    assert_eq!((site.app.runs(), successor.app.runs()), ((1, 1), (0, 0)));
+}
+
+async fn drain_gives_up_on_a_store_that_stays_down(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let dedupe = Dedupe::new(link.clone()).store_timeout(Duration::from_millis(100));
+    let site = case.guard(&provider, dedupe);
+    link.set_failing(Call::Complete, true);
+    site.accepts(&provider.event("a")).await;
+    soon("the drain", site.receiver.drain()).await;
+    assert!(link.made(Call::Complete) >= 2);
+}
+
+async fn a_failing_release_ends_with_the_lease(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let (site, request) = (case.guard(&provider, link.with_short_leases()), provider.event("a"));
+    link.set_failing(Call::Release, true);
+    site.app.plan([Plan::Answer(500)]);
+    assert_eq!(site.send(&request).await.status(), 500);
+    until("the lease to end", async || site.send(&request).await.status() == 200).await;
+    assert_eq!(site.app.runs(), (2, 2));
+}

@@ -1,0 +1,88 @@
+//! SIGSTOP: a process that wakes to find that its lease has been taken over.
+
+use std::{collections::HashMap, time::Duration};
+
+use hookwell_tests::{servers, wait::until};
+use rustix::process::Signal;
+use sqlx::{Connection, SqliteConnection};
+
+use crate::fleet::{Fleet, SQLITE, slow};
+
+/// Ample time to stop a process inside its handler.
+const HANDLER_MS: u64 = 4000;
+
+/// Freezes the first replica, but not with SQLite's write lock, which would only block the rest.
+async fn freeze(fleet: &Fleet) {
+    let file = fleet.records.path("events.db");
+    if !file.exists() {
+        return fleet.replicas[0].freeze().await;
+    }
+    let mut other = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+    let lock = other.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    fleet.replicas[0].freeze().await;
+    lock.rollback().await.unwrap();
+}
+
+/// Lets the frozen handler's sleep run out, so that it goes straight for its completion on waking.
+async fn outlast_the_handler() {
+    tokio::time::sleep(Duration::from_millis(HANDLER_MS)).await;
+}
+
+async fn a_late_completion_is_refused(store: &str) {
+    let fleet = Fleet::new(store, "--mode inline --lease-ms 1000");
+    let mut fleet = fleet.with(&["axum", "actix"]).await;
+    let (sender, records, event) = (fleet.balancer(), fleet.records.clone(), slow("a", HANDLER_MS));
+    let (frozen, ()) = tokio::join!(sender.status(0, &event), async {
+        records.until_started("a", 1).await;
+        freeze(&fleet).await;
+        // The successor dies too, so only the refused completion could have finished the event.
+        tokio::select! {
+            () = until("the takeover", async || sender.status(1, &event).await == Some(200)) => {}
+            () = records.until_started("a", 2) => fleet.replicas[1].kill().await,
+        }
+        outlast_the_handler().await;
+        fleet.replicas[0].signal(Signal::CONT);
+    });
+    assert_eq!((frozen, records.runs("a")), (Some(200), (2, 1)));
+    records.until_logged("the handler finished after its lease had ended").await;
+
+    until("the retry", async || sender.status(0, &event).await == Some(200)).await;
+    assert_eq!(records.runs("a"), (3, 2));
+}
+
+#[tokio::test]
+async fn a_late_completion_is_refused_on_sqlite() {
+    a_late_completion_is_refused(SQLITE).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_late_completion_is_refused_on_postgres() {
+    a_late_completion_is_refused(&servers::fresh_postgres().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_late_completion_is_refused_on_redis() {
+    a_late_completion_is_refused(&servers::redis()).await;
+}
+
+/// On SQLite nobody can take over, since the frozen transaction holds the only write lock.
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_late_transaction_rolls_back() {
+    let flags = "--mode inbox --transactional --lease-ms 1000";
+    let fleet = Fleet::new(&servers::fresh_postgres().await, flags).with(&["axum"]).await;
+    fleet.balancer().deliver(0, &slow("a", HANDLER_MS)).await;
+    fleet.records.until_started("a", 1).await;
+    freeze(&fleet).await;
+
+    let mut fleet = fleet.with(&["hyper"]).await;
+    fleet.until_done(1).await;
+    assert_eq!(fleet.records.runs("a"), (2, 1));
+
+    fleet.replicas[0].signal(Signal::CONT);
+    fleet.records.until_logged("the lease was lost").await;
+    fleet.terminate().await;
+    fleet.assert_ledger(&HashMap::from([("a".into(), 1)])).await;
+}

@@ -1,0 +1,13 @@
+//! Real `test-receiver` processes that are killed, frozen, stopped and flooded.
+#![cfg(unix)]
+
+mod chaos;
+mod crashes;
+mod fleet;
+mod freezes;
+#[cfg(target_os = "linux")]
+mod overload;
+mod program;
+mod replica;
+mod replicas;
+mod shutdown;
