@@ -1,2 +1,44 @@
-//! The demo.
-fn main() {}
+//! Starts a real receiver on a SQLite inbox, and plays a sender's bad day against it over HTTP.
+
+mod provider;
+mod receiver;
+mod scenes;
+
+use std::io::{Write, stdout};
+
+use anyhow::{Result, bail};
+
+use crate::scenes::Day;
+
+const USAGE: &str = "usage: cargo run -p demo [-- --serve]";
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let serve = match &Vec::from_iter(std::env::args_os().skip(1))[..] {
+        [] => false,
+        [flag] if flag == "--serve" => true,
+        [flag] if flag == "--help" || flag == "-h" => return say(USAGE),
+        _ => bail!(USAGE),
+    };
+
+    let directory = tempfile::tempdir()?;
+    let mut day = Day::begin(&directory.path().join("webhooks.db")).await?;
+    say(format!("A receiver with a SQLite inbox is listening on {}.\n", day.receiver.address))?;
+    day.play().await?;
+    say(format!("\n{}", day.verdict()?))?;
+
+    if serve {
+        let (url, secret) = (day.receiver.url("clemta"), day.secret());
+        say(format!(
+            "\nIt stays up until Ctrl-C. Send it an event, signed with this run's throwaway secret:\n\n  \
+             cargo run -p hookwell-cli -- send --provider clemta --secret {secret} --url {url}\n"
+        ))?;
+        day.application.announce_events();
+        tokio::signal::ctrl_c().await?;
+    }
+    day.receiver.stop().await
+}
+
+fn say(line: impl AsRef<str>) -> Result<()> {
+    Ok(writeln!(stdout(), "{}", line.as_ref())?)
+}

@@ -1,0 +1,30 @@
+//! Stores each event, answers at once, handles it in the background, and polls for lost ones.
+
+use std::env::var;
+
+use axum::{Router, routing::post_service};
+use hookwell::reconcile::{Reconciler, feeds};
+use hookwell::{Event, Inbox, Keys, SqliteStore, Verifier, providers, tower::InboxService};
+
+#[derive(serde::Deserialize)]
+struct CompanyCreated {
+    created_at: String,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    tracing_subscriber::fmt::init();
+    let verifier = Verifier::new(providers::clemta(), Keys::from_env("CLEMTA_WEBHOOK_SECRET")?)?;
+    let inbox = Inbox::builder(SqliteStore::open("webhooks.db").await?)
+        .on("company.created", |event: Event<CompanyCreated>| async move {
+            println!("handled {:?}, created at {:?}", event.id(), event.created_at);
+            Ok(())
+        })
+        .start();
+    Reconciler::new(feeds::clemta(var("CLEMTA_API_URL")?, var("CLEMTA_API_KEY")?), &inbox).start();
+
+    let app = Router::new().route("/hook", post_service(InboxService::new(&inbox, verifier)));
+    let listener = tokio::net::TcpListener::bind(var("ADDRESS")?).await?;
+    println!("listening on {}", listener.local_addr()?);
+    Ok(axum::serve(listener, app).await?)
+}

@@ -1,0 +1,26 @@
+//! Receives every event with no endpoint at all. Run it from cron: it sweeps once, works off the
+//! inbox and exits, and the database remembers where it was.
+
+use std::{env::var, time::Duration};
+
+use hookwell::reconcile::{Reconciler, feeds};
+use hookwell::{Event, Inbox, SqliteStore};
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    tracing_subscriber::fmt::init();
+    let inbox = Inbox::builder(SqliteStore::open("webhooks.db").await?)
+        .fallback(|event: Event| async move {
+            println!("handled {:?}", event.id());
+            Ok(())
+        })
+        .build();
+
+    let feed = feeds::clemta(var("CLEMTA_API_URL")?, var("CLEMTA_API_KEY")?);
+    let sweep = Reconciler::new(feed, &inbox).poll_only().run_once().await;
+    // What is stored gets handled even if the provider is down.
+    let work = inbox.run_until_idle(Duration::from_secs(50)).await?;
+    println!("{}; {} handled", sweep?, work.done());
+    anyhow::ensure!(work.dead() == 0, "{} events became dead letters", work.dead());
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! Starts each recipe, and passes the testkit's battery against it.
+
+mod process;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::SystemTime,
+};
+
+use axum::{Router, routing};
+use hookwell::{
+    Message,
+    providers::{clement, clemta, stripe, x_webhook},
+};
+
+use crate::process::{Recipe, command, get, passes, secret, serve, until};
+
+fn unix_seconds() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()
+}
+
+/// Clemta's list, with one event that is older than the lag and within the overlap.
+async fn clemta_api() -> String {
+    let page = async || {
+        let created = unix_seconds() - 120;
+        let event = format!(r#"{{"id":"lost","type":"company.created","created_at":"{created}"}}"#);
+        format!(r#"{{"data":[{event}],"has_next_page":false}}"#)
+    };
+    serve(Router::new().route("/events", routing::get(page))).await
+}
+
+#[tokio::test]
+async fn axum_inline() {
+    let secret = secret(clemta());
+    let env = [("CLEMTA_WEBHOOK_SECRET", &*secret)];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_axum-inline"), &env).await;
+    recipe.check(&recipe.sender(clemta(), &secret, "/hook"), None).await;
+}
+
+#[tokio::test]
+async fn hyper_inline() {
+    let key = secret(x_webhook());
+    let env = [("WEBHOOK_SIGNING_KEY", &*key)];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_hyper-inline"), &env).await;
+    recipe.check(&recipe.sender(x_webhook(), &key, "/hook"), None).await;
+}
+
+#[tokio::test]
+async fn inbox() {
+    let (secret, api) = (secret(clemta()), clemta_api().await);
+    let env =
+        [("CLEMTA_WEBHOOK_SECRET", &*secret), ("CLEMTA_API_URL", &api), ("CLEMTA_API_KEY", "k")];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_inbox"), &env).await;
+    recipe.check(&recipe.sender(clemta(), &secret, "/hook"), None).await;
+    recipe.line(r#"handled "lost""#).await;
+    assert!(include_str!("../../src/bin/inbox.rs").lines().count() <= 30);
+}
+
+#[tokio::test]
+async fn poll_cron() {
+    let (directory, api) = (tempfile::tempdir().unwrap(), clemta_api().await);
+    let run = async |api: &str| {
+        let env = [("CLEMTA_API_URL", api), ("CLEMTA_API_KEY", "k")];
+        let mut command = command(env!("CARGO_BIN_EXE_poll-cron"), directory.path(), &env);
+        let output = command.output().await.unwrap();
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
+    };
+    let first = "handled \"lost\"\n1 found, 1 new, 0 duplicate, 0 failed; 1 handled\n";
+    assert_eq!(run(&api).await.unwrap(), first);
+    assert_eq!(run(&api).await.unwrap(), "1 found, 0 new, 1 duplicate, 0 failed; 0 handled\n");
+    assert_eq!(run(&format!("{api}/wrong")).await, None);
+}
+
+#[tokio::test]
+async fn replace_keys() {
+    let (old, new, file) =
+        (secret(clemta()), secret(clemta()), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, &old).unwrap();
+    let env = [("CLEMTA_WEBHOOK_SECRET_FILE", file.path().to_str().unwrap())];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_replace-keys"), &env).await;
+    let [with_old, with_new] =
+        [&old, &new].map(|it| recipe.sender(clemta(), it, "/hook").retries(0));
+    assert_eq!(recipe.check(&with_old, None).await, ", with key 1");
+
+    std::fs::write(&file, format!("{new}\n{old}\n")).unwrap();
+    let is_taken = async || with_new.send(&with_new.example("a")).await.unwrap().is_accepted();
+    until("the new secret works", is_taken).await;
+    assert_eq!(recipe.check(&with_old, None).await, ", with key 2");
+}
+
+#[tokio::test]
+async fn tenants() {
+    let ([a, b], key) = ([(); 2].map(|()| secret(stripe())), secret(x_webhook()));
+    let (shops, keys) = (format!("a={a} b={b}"), format!("wh_1={key}"));
+    let env = [("SHOP_SECRETS", &*shops), ("WEBHOOK_SIGNING_KEYS", &keys)];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_tenants"), &env).await;
+
+    let (shop, hook) =
+        (recipe.sender(stripe(), &b, "/shops/b"), recipe.sender(x_webhook(), &key, "/hook"));
+    assert_eq!(recipe.check(&shop, None).await, ", for stripe/b");
+    assert_eq!(recipe.check(&hook, Some(("X-Webhook-ID", "wh_1"))).await, ", for x-webhook/wh_1");
+    for path in ["/shops/a", "/shops/unknown"] {
+        let sender = recipe.sender(stripe(), &b, path).retries(0);
+        assert_eq!(sender.send(&sender.example("a")).await.unwrap().status().unwrap(), 401);
+    }
+}
+
+#[tokio::test]
+async fn clement_redelivery() {
+    let (reads, requests) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let counters = (reads.clone(), requests.clone());
+    // The delivery fails only after the first sweep, and the next is minutes away.
+    let log = async move || {
+        let entry =
+            format!(r#"{{"id":"whd_1","event_id":"lost","created_at":{}}}"#, unix_seconds());
+        let entry = if counters.0.fetch_add(1, Relaxed) == 0 { "" } else { &entry };
+        format!(r#"{{"data":[{entry}],"has_more":false}}"#)
+    };
+    let redeliver = async move || _ = counters.1.fetch_add(1, Relaxed);
+    let api = Router::new()
+        .route("/v1/webhooks/whk_1/deliveries", routing::get(log))
+        .route("/v1/webhooks/whk_1/deliveries/whd_1/redeliver", routing::post(redeliver));
+    let (api, [events, notices]) = (serve(api).await, [(); 2].map(|()| secret(clement())));
+    let env = [
+        ("CLEMENT_WEBHOOK_SECRET", &*events),
+        ("CLEMENT_NOTICE_SECRET", &notices),
+        ("CLEMENT_API_URL", &api),
+        ("CLEMENT_API_KEY", "k"),
+        ("CLEMENT_ENDPOINT_ID", "whk_1"),
+    ];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_clement-redelivery"), &env).await;
+    recipe.check(&recipe.sender(clement(), &events, "/hook"), None).await;
+    until("the log is read", async || reads.load(Relaxed) == 1).await;
+
+    let notices = recipe.sender(clement(), &notices, "/notices");
+    passes(&notices, || notices.example("webhook.delivery.failed")).await;
+    until("the event is asked for", async || requests.load(Relaxed) == 1).await;
+}
+
+#[tokio::test]
+async fn prometheus() {
+    let secret = secret(clemta());
+    let env = [("CLEMTA_WEBHOOK_SECRET", &*secret), ("METRICS_ADDRESS", "127.0.0.1:0")];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_prometheus"), &env).await;
+    recipe.check(&recipe.sender(clemta(), &secret, "/hook"), None).await;
+    let metrics = get(&format!("http://{}/metrics", recipe.line("metrics on ").await)).await;
+    let refused = r#"hookwell_deliveries_total{provider="clemta",outcome="signature_mismatch"} 2"#;
+    assert!(metrics.contains(refused), "{metrics}");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis at HOOKWELL_TEST_REDIS"]
+async fn actix_redis() {
+    let (secret, redis) = (secret(clement()), std::env::var("HOOKWELL_TEST_REDIS").unwrap());
+    let env = [("CLEMENT_WEBHOOK_SECRET", &*secret), ("REDIS_URL", &redis)];
+    let mut recipe = Recipe::start(env!("CARGO_BIN_EXE_actix-redis"), &env).await;
+    recipe.check(&recipe.sender(clement(), &secret, "/hook"), None).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres at HOOKWELL_TEST_POSTGRES"]
+async fn postgres_transactional() {
+    let (secret, postgres) = (secret(clemta()), std::env::var("HOOKWELL_TEST_POSTGRES").unwrap());
+    let env = [("CLEMTA_WEBHOOK_SECRET", &*secret), ("DATABASE_URL", &postgres)];
+    let recipe = Recipe::start(env!("CARGO_BIN_EXE_postgres-transactional"), &env).await;
+    let sender = recipe.sender(clemta(), &secret, "/hook");
+    let new_id = || sender.example("").id().unwrap().to_owned();
+    let account = new_id();
+    let payment = |cents: u32| {
+        let data = format!(r#"{{"account":"{account}","cents":{cents}}}"#);
+        Message::new(format!(r#"{{"type":"invoice.paid","data":{data}}}"#)).with_id(new_id())
+    };
+    passes(&sender, || payment(100)).await;
+    // Clemta's events run in order, so this one comes after any that shouldn't have run.
+    assert!(sender.send(&payment(1)).await.unwrap().is_accepted());
+    let url = format!("{}/balances/{account}", recipe.url);
+    until("the last payment is credited", async || get(&url).await.ends_with('1')).await;
+    assert_eq!(get(&url).await, "301");
+}
