@@ -1,0 +1,108 @@
+//! Loads on an inbox.
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use hookwell::{Event, Inbox, inbox::Builder};
+use tokio::task::JoinSet;
+
+use crate::{
+    fixture::{body, random_id},
+    report::rate,
+};
+
+pub const TASKS: usize = 64;
+const LIMIT: Duration = Duration::from_mins(10);
+
+pub static BODY: LazyLock<Bytes> = LazyLock::new(|| body(1024).into());
+
+pub fn event() -> Event {
+    Event::new("shop", random_id(), BODY.clone()).with_event_type("invoice.paid")
+}
+
+/// Does `job` about `count` times, spread over tasks, and gives each one's time in microseconds.
+pub async fn spread<F>(
+    tasks: usize,
+    count: usize,
+    job: impl Fn() -> F + Clone + Send + 'static,
+) -> Result<Vec<f64>>
+where
+    F: Future<Output = Result<()>> + Send,
+{
+    let tasks = JoinSet::from_iter((0..tasks).map(|_| {
+        let job = job.clone();
+        async move {
+            let mut times = Vec::new();
+            for _ in 0..count / tasks {
+                let started = Instant::now();
+                job().await?;
+                times.push(started.elapsed().as_secs_f64() * 1e6);
+            }
+            Ok(times)
+        }
+    }));
+    Ok(tasks.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// The rate of `count` jobs over 64 tasks.
+pub async fn busy<F>(count: usize, job: impl Fn() -> F + Clone + Send + 'static) -> Result<f64>
+where
+    F: Future<Output = Result<()>> + Send,
+{
+    rate(count, async { spread(TASKS, count, job).await.map(drop) }).await
+}
+
+pub fn accepting(
+    inbox: &Inbox,
+) -> impl Fn() -> futures_util::future::BoxFuture<'static, Result<()>> + Clone + use<> {
+    let inbox = inbox.clone();
+    move || {
+        let inbox = inbox.clone();
+        Box::pin(async move {
+            ensure!(inbox.accept([event()]).await? == 1, "an event was not stored");
+            Ok(())
+        })
+    }
+}
+
+/// An inbox whose handler only checks the body.
+pub fn working(builder: Builder) -> Inbox {
+    let handler = |event: Event| async move {
+        if event.body().len() == BODY.len() { Ok(()) } else { Err("a body was lost".into()) }
+    };
+    builder.concurrency(TASKS).fallback(handler).build()
+}
+
+/// Stores `count` events, and gives the rate at which these replicas then handle them.
+pub async fn drain(replicas: &[Inbox], count: usize, event: impl Fn() -> Event) -> Result<f64> {
+    for _ in 0..count / TASKS {
+        replicas[0].accept((0..TASKS).map(|_| event())).await?;
+    }
+    rate(count, handle(replicas, count)).await
+}
+
+/// The rate from the first event's arrival to the last one's completion.
+pub async fn accept_and_handle(replicas: &[Inbox], count: usize) -> Result<f64> {
+    rate(count, async {
+        let (tasks, share) = (TASKS / replicas.len(), count / replicas.len());
+        try_join_all(replicas.iter().map(|inbox| spread(tasks, share, accepting(inbox)))).await?;
+        handle(replicas, count).await
+    })
+    .await
+}
+
+async fn handle(replicas: &[Inbox], count: usize) -> Result<()> {
+    let runs =
+        replicas.iter().cloned().map(|inbox| async move { inbox.run_until_idle(LIMIT).await });
+    let mut done = 0;
+    for report in JoinSet::from_iter(runs).join_all().await {
+        done += report?.done();
+    }
+    ensure!(done == count as u64, "{done} of {count} events were handled");
+    Ok(())
+}

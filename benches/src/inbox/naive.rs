@@ -1,0 +1,64 @@
+//! What people write by hand: one statement and one commit for each step of each event.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+
+use super::scratch::{Scratch, on_pool};
+use crate::fixture::random_id;
+
+#[derive(Clone)]
+pub struct Naive(Arc<Scratch>);
+
+impl Naive {
+    pub async fn new(scratch: &Arc<Scratch>) -> Result<Self> {
+        let key = if scratch.is_postgres() { "bigserial" } else { "integer" };
+        let schema = format!(
+            "CREATE TABLE naive (seq {key} PRIMARY KEY, id text NOT NULL UNIQUE, state text NOT NULL, body bytea);
+             CREATE INDEX naive_waiting ON naive (seq) WHERE state = 'pending'"
+        );
+        scratch.execute(schema).await?;
+        Ok(Self(scratch.clone()))
+    }
+
+    pub async fn accept(self, body: Bytes) -> Result<()> {
+        let sql =
+            "INSERT INTO naive (id, state, body) VALUES ($1, 'pending', $2) ON CONFLICT DO NOTHING";
+        let rows = on_pool!(&*self.0, pool => {
+            sqlx::query(sql).bind(random_id()).bind(&*body).execute(pool).await?.rows_affected()
+        });
+        ensure!(rows == 1, "an event was not stored");
+        Ok(())
+    }
+
+    pub async fn take_and_complete(self) -> Result<()> {
+        let take = if self.0.is_postgres() {
+            "UPDATE naive SET state = 'running' WHERE seq = (SELECT seq FROM naive
+             WHERE state = 'pending' ORDER BY seq LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING id, body"
+        } else {
+            "UPDATE naive SET state = 'running' WHERE seq = (SELECT seq FROM naive
+             WHERE state = 'pending' ORDER BY seq LIMIT 1) RETURNING id, body"
+        };
+        let (id, body): (String, Vec<u8>) =
+            on_pool!(&*self.0, pool => sqlx::query_as(take).fetch_one(pool).await?);
+        ensure!(body.len() == 1024, "a body was lost");
+        self.complete(&id).await
+    }
+
+    pub async fn claim_and_complete(self) -> Result<()> {
+        let (id, claim) = (
+            random_id(),
+            "INSERT INTO naive (id, state) VALUES ($1, 'running') ON CONFLICT DO NOTHING",
+        );
+        on_pool!(&*self.0, pool => sqlx::query(claim).bind(&id).execute(pool).await.map(drop)?);
+        self.complete(&id).await
+    }
+
+    async fn complete(&self, id: &str) -> Result<()> {
+        let sql = "UPDATE naive SET state = 'done' WHERE id = $1";
+        let rows = on_pool!(&*self.0, pool => sqlx::query(sql).bind(id).execute(pool).await?.rows_affected());
+        ensure!(rows == 1, "an event was not completed");
+        Ok(())
+    }
+}
