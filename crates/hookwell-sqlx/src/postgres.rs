@@ -51,7 +51,7 @@ impl PostgresStore {
     /// Also if the tables are absent or older.
     pub async fn open_existing(url: &str) -> Result<Self, StoreError> {
         let pool = connect(url).await?;
-        migrate::require::<Postgres>(&mut *pool.acquire().await.map_err(classify)?).await?;
+        migrate::require::<Postgres>(&mut *pool.begin().await.map_err(classify)?).await?;
         Self::on(pool)
     }
 
@@ -64,7 +64,7 @@ impl PostgresStore {
     pub async fn from_pool(pool: PgPool) -> Result<Self, StoreError> {
         let store = Self::on(pool.clone())?;
         let missing =
-            migrate::missing::<Postgres>(&mut *pool.acquire().await.map_err(classify)?).await?;
+            migrate::missing::<Postgres>(&mut *pool.begin().await.map_err(classify)?).await?;
         if !missing.is_empty() {
             migrate::run(&pool).await?;
         }

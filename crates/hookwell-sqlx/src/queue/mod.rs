@@ -48,8 +48,9 @@ pub(crate) struct Queue<'a, D: Dialect> {
 }
 
 impl<D: Dialect> Queue<'_, D> {
+    /// In a transaction, or a pooler could prepare the statement in one session and run it in another.
     async fn read(&self, sql: Sql<D>, statement: String) -> sqlx::Result<Vec<Row>> {
-        sql.fetch(&mut *self.readers.acquire().await?, statement).await
+        sql.fetch(&mut *self.readers.begin().await?, statement).await
     }
 
     /// Commits one statement. It is made after the wait for a lock, so that its clock is fresh.
