@@ -133,7 +133,7 @@ fn refill(request: &mut ServiceRequest, admitted: &adapter::Admitted) {
         unless_configured(request, &mut limits, JsonConfig::default().limit(body.len()));
         request.add_data_container(Rc::new(limits));
     }
-    request.extensions_mut().insert(admitted.extension());
+    request.extensions_mut().insert(admitted.event());
     request.set_payload(body.into());
 }
 

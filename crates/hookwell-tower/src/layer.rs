@@ -25,8 +25,9 @@ use crate::{
 /// retry run it again. The route runs to its end even if the sender hangs up, so call
 /// [`Receiver::drain`] before the server stops.
 ///
-/// The route gets the verified bytes as a `Request<Full<Bytes>>`. The [crate's page](crate) has
-/// an example.
+/// The route gets the verified bytes as a `Request<Full<Bytes>>`, with the
+/// [`Event`](hookwell_receiver::Event) among its extensions. The [crate's page](crate) has an
+/// example.
 #[derive(Debug, Clone)]
 pub struct WebhookLayer {
     receiver: Receiver,
@@ -83,7 +84,7 @@ where
                 parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
                 parts.headers.insert(CONTENT_LENGTH, body.len().into());
             }
-            parts.extensions.insert(admitted.extension());
+            parts.extensions.insert(admitted.event());
             #[cfg_attr(not(feature = "axum"), expect(unused_mut))]
             let mut request = Request::from_parts(parts, Full::new(body));
             // The scheme's limit has been applied, and axum's own is smaller.

@@ -74,9 +74,9 @@ impl Admitted {
         self.unwrapped
     }
 
-    /// The value to put in the request's extensions, for [`extract`].
-    pub fn extension(&self) -> Verified {
-        Verified(self.event.clone())
+    /// The event, to put in the request's extensions for [`extract`].
+    pub fn event(&self) -> Event {
+        self.event.clone()
     }
 
     /// Inline mode, second half: claims the event and runs `route`, which must do nothing until
@@ -117,22 +117,18 @@ impl Admitted {
     }
 }
 
-/// The request extension that holds a verified event. Only [`Admitted`] makes one.
-#[derive(Debug, Clone)]
-pub struct Verified(Event);
-
 /// Gives an extractor its event.
 ///
 /// # Errors
 ///
 /// If the route has no layer, or the body doesn't fit `T`. Both are the application's fault, so
 /// the answer is a 500, and the sender retries until it is mended.
-pub fn extract<T: Payload>(extension: Option<&Verified>) -> Result<Event<T>, Refusal> {
+pub fn extract<T: Payload>(extension: Option<&Event>) -> Result<Event<T>, Refusal> {
     const NO_LAYER: &str = "`Webhook` is used on a route that nothing verifies; add hookwell's \
         layer (`WebhookLayer`, or `WebhookMiddleware` in actix-web) to the route";
 
     let decoded = match extension {
-        Some(Verified(event)) => event.decode().map_err(|error| error.to_string()),
+        Some(event) => event.decode().map_err(|error| error.to_string()),
         None => Err(NO_LAYER.to_owned()),
     };
     decoded.map_err(Refusal::HandlerFailed).inspect_err(Refusal::log)

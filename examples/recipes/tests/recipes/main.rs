@@ -114,8 +114,10 @@ async fn clement_redelivery() {
     let counters = (reads.clone(), requests.clone());
     // The delivery fails only after the first sweep, and the next is minutes away.
     let log = async move || {
-        let entry =
-            format!(r#"{{"id":"whd_1","event_id":"lost","created_at":{}}}"#, unix_seconds());
+        let entry = format!(
+            r#"{{"id":"whd_1","event_id":"lost","response_code":500,"created_at":{}}}"#,
+            unix_seconds()
+        );
         let entry = if counters.0.fetch_add(1, Relaxed) == 0 { "" } else { &entry };
         format!(r#"{{"data":[{entry}],"has_more":false}}"#)
     };
