@@ -19,7 +19,7 @@ pub struct Delivery<'a> {
     /// The signature that matched, if the request has no other.
     only_signature: Option<Decoded>,
     verified_at: SystemTime,
-    payload: OnceLock<Cow<'a, [u8]>>,
+    event_body: OnceLock<Cow<'a, [u8]>>,
 }
 
 impl<'a> Delivery<'a> {
@@ -30,7 +30,7 @@ impl<'a> Delivery<'a> {
         only_signature: Option<Decoded>,
         verified_at: SystemTime,
     ) -> Self {
-        Self { verifier, request, key, only_signature, verified_at, payload: OnceLock::new() }
+        Self { verifier, request, key, only_signature, verified_at, event_body: OnceLock::new() }
     }
 
     /// The event id, which [not every scheme signs](crate::Scheme::signs_id).
@@ -45,7 +45,7 @@ impl<'a> Delivery<'a> {
 
     /// Everything that the delivery says about its event.
     pub fn fields(&self) -> Fields<'_> {
-        Fields::new(&self.verifier.scheme, self.request.with_body(self.payload()))
+        Fields::new(&self.verifier.scheme, self.request.with_body(self.event_body()))
     }
 
     /// The label of the key that matched.
@@ -59,8 +59,8 @@ impl<'a> Delivery<'a> {
     }
 
     /// The event's bytes: the body, or the JSON inside it where the provider wraps that in a form.
-    pub fn payload(&self) -> &[u8] {
-        self.payload.get_or_init(|| {
+    pub fn event_body(&self) -> &[u8] {
+        self.event_body.get_or_init(|| {
             let body = self.body();
             // The body decides, since the content type isn't signed.
             let json = self.verifier.scheme.form_payload.as_ref().and_then(|name| {

@@ -19,7 +19,8 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// The fields of a request whose body is a [payload](crate::Delivery::payload).
+    /// The fields of a request whose body is an [event's](crate::Delivery::event_body).
+    #[doc(hidden)]
     pub fn new(scheme: &'a Scheme, request: Request<'a>) -> Self {
         Self { scheme, request, whole_batch: scheme.batches }
     }

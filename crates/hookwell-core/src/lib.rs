@@ -5,7 +5,8 @@
 //! directions.
 //!
 //! ```
-//! use hookwell_core::{Keys, Message, Signer, Verifier, providers};
+//! # use hookwell_core as hookwell;
+//! use hookwell::{Keys, Message, Signer, Verifier, providers};
 //!
 //! let keys = Keys::generate(&providers::clemta())?.into_keys();
 //! let request = Signer::new(providers::clemta(), keys.clone())?
@@ -25,6 +26,7 @@ mod evidence;
 mod explain;
 mod fields;
 mod handshake;
+#[doc(hidden)]
 pub mod json;
 mod keys;
 pub mod providers;

@@ -16,7 +16,8 @@ use crate::{
 /// Clones are cheap, and share their keys.
 ///
 /// ```
-/// use hookwell_core::{Keys, Verifier, providers};
+/// # use hookwell_core as hookwell;
+/// use hookwell::{Keys, Verifier, providers};
 ///
 /// let verifier = Verifier::new(providers::github(), Keys::new("a secret"))?;
 /// let headers = [("X-Hub-Signature-256", format!("sha256={}", "0".repeat(64)))];
@@ -128,10 +129,7 @@ impl Verifier {
 
 impl Scheme {
     /// [`Verifier::check_head`], for use before the keys have been looked up.
-    ///
-    /// # Errors
-    ///
-    /// If no body could make the request genuine.
+    #[doc(hidden)]
     pub fn check_head(&self, head: Request<'_>, now: SystemTime) -> Result<(), VerifyError> {
         let signed_in_body =
             |fields: &[Field], part| fields.iter().any(Field::is_in_body) && self.ever_signs(&part);

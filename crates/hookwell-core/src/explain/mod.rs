@@ -55,7 +55,8 @@ impl Verifier {
     /// Looks for the usual mistakes behind a failed check. It costs some dozens of checks.
     ///
     /// ```
-    /// use hookwell_core::{Keys, Message, Request, Signer, Verifier, providers};
+    /// # use hookwell_core as hookwell;
+    /// use hookwell::{Keys, Message, Request, Signer, Verifier, providers};
     ///
     /// let keys = Keys::new("a secret");
     /// let sent = Signer::new(providers::github(), keys.clone())?.sign(&Message::new("{}"))?;

@@ -21,8 +21,9 @@ use crate::{Scheme, SetupError};
 /// several, separated by commas or white space. List the newest key first.
 ///
 /// ```
+/// # use hookwell_core as hookwell;
 /// use std::time::{Duration, SystemTime};
-/// use hookwell_core::{Keys, Verifier, providers};
+/// use hookwell::{Keys, Verifier, providers};
 ///
 /// let tomorrow = SystemTime::now() + Duration::from_secs(24 * 3600);
 /// let keys = Keys::new("the new secret")

@@ -3,7 +3,8 @@
 //! Each is an ordinary [`Scheme`], so its settings can be changed:
 //!
 //! ```
-//! use hookwell_core::{Field, providers};
+//! # use hookwell_core as hookwell;
+//! use hookwell::{Field, providers};
 //!
 //! assert!(!providers::clement().signs_id());
 //! assert!(providers::clement().with_event_id(Field::json("/id")).signs_id());

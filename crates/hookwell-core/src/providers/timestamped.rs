@@ -20,7 +20,7 @@ pub fn clement() -> Scheme {
         .with_event_id(Field::header("clement-event-id"))
         .with_event_type([in_body, in_header])
         .with_created_at(Field::json("/created_at"))
-        .with_test_flag([Field::json("/metadata/test"), Field::json("/data/metadata/test")])
+        .with_test_flag(Field::json("/metadata/test"))
         .with_kept_headers(["clement-delivery-id", "clement-delivery-attempt"])
         .with_handshake(Handshake::acknowledge(
             Field::computed(clement_type),

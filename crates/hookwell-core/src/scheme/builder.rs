@@ -1,10 +1,10 @@
 //! Describing a provider, and fitting a description to one endpoint.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::StatusCode;
 
-use super::{Field, Scheme, Signature};
+use super::{Field, Function, Scheme, Signature};
 use crate::{Handshake, KeyFormat, Request, TimeFormat, keys::Secret};
 
 /// Describing a provider. Where several fields are given, the first with a value counts.
@@ -83,8 +83,11 @@ impl Scheme {
     /// sender may have signed, the usual one first. It answers for covering the body, unless the
     /// template has `{body}` too.
     #[must_use]
-    pub fn with_custom_part(self, part: fn(&str, Request<'_>) -> Vec<Vec<u8>>) -> Self {
-        Self { custom_part: Some(part), ..self }
+    pub fn with_custom_part(
+        self,
+        part: impl Fn(&str, Request<'_>) -> Vec<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { custom_part: Some(Function(Arc::new(part))), ..self }
     }
 
     /// Refuses to start without [`with_url`](Self::with_url), for a custom part that signs it.

@@ -1,10 +1,11 @@
 //! Where in a request a value is.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use super::Function;
 use crate::{Request, VerifyError, json};
 
 /// The place of one value in a request.
@@ -24,8 +25,10 @@ pub(crate) enum Place {
     Form(String),
     BodyDigest,
     #[serde(skip)]
-    Computed(fn(Request<'_>) -> Option<String>),
+    Computed(Function<Compute>),
 }
+
+type Compute = dyn Fn(Request<'_>) -> Option<String> + Send + Sync;
 
 impl Field {
     /// A header, in any letter case.
@@ -58,8 +61,10 @@ impl Field {
     /// A value that a function works out from the body and the
     /// [kept headers](crate::Scheme::with_kept_headers). An id is trusted as if it were in the
     /// body, so it must not depend on a header.
-    pub fn computed(compute: fn(Request<'_>) -> Option<String>) -> Self {
-        Self(Place::Computed(compute))
+    pub fn computed(
+        compute: impl Fn(Request<'_>) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Place::Computed(Function(Arc::new(compute))))
     }
 
     pub(crate) fn header_name(&self) -> Option<&str> {
@@ -90,7 +95,7 @@ impl Field {
             Place::Json(pointer) => json::text_at(request.body(), pointer),
             Place::Form(name) => form_value(request.body(), name),
             Place::BodyDigest => Some(const_hex::encode(Sha256::digest(request.body())).into()),
-            Place::Computed(compute) => compute(request).map(Cow::Owned),
+            Place::Computed(Function(compute)) => compute(request).map(Cow::Owned),
         };
         Ok(text.map(|text| match text {
             Cow::Borrowed(text) => Cow::Borrowed(text.as_bytes()),

@@ -53,7 +53,8 @@ impl Scheme {
     /// Reads a scheme file. Needs the `toml` feature.
     ///
     /// ```
-    /// let scheme = hookwell_core::Scheme::from_toml(r#"
+    /// # use hookwell_core as hookwell;
+    /// let scheme = hookwell::Scheme::from_toml(r#"
     ///     name = "acme"
     ///     key_format = "text"
     ///     signatures_in = { header = "Acme-Signature" }

@@ -4,6 +4,7 @@ mod builder;
 mod field;
 #[cfg(feature = "toml")]
 mod file;
+mod function;
 mod signature;
 mod template;
 mod validate;
@@ -14,6 +15,7 @@ use http::StatusCode;
 
 pub use field::Field;
 pub(crate) use field::{Place, form_value};
+use function::Function;
 pub(crate) use signature::Decoded;
 pub use signature::{Algorithm, Encoding, Signature};
 pub(crate) use template::{Part, Template, Values};
@@ -26,7 +28,8 @@ use crate::{Handshake, KeyFormat, Request, TimeFormat, keys::Secret};
 /// a [`Verifier`](crate::Verifier) or a [`Signer`](crate::Signer) is made from it.
 ///
 /// ```
-/// use hookwell_core::{Algorithm, Encoding, Field, Keys, Scheme, Signature, TimeFormat, Verifier};
+/// # use hookwell_core as hookwell;
+/// use hookwell::{Algorithm, Encoding, Field, Keys, Scheme, Signature, TimeFormat, Verifier};
 ///
 /// // Acme-Signature: t=1767225600,v1=5257a869…
 /// let acme = Scheme::new("acme", Field::header("Acme-Signature"))
@@ -52,7 +55,7 @@ pub struct Scheme {
     pub(crate) time_format: TimeFormat,
     pub(crate) tolerance: Duration,
     pub(crate) nonce: Vec<Field>,
-    pub(crate) custom_part: Option<CustomPart>,
+    pub(crate) custom_part: Option<Function<CustomPart>>,
     pub(crate) event_id: Vec<Field>,
     pub(crate) event_type: Vec<Field>,
     pub(crate) created_at: Vec<Field>,
@@ -74,7 +77,7 @@ pub struct Scheme {
     pub(crate) verify_token: Option<Secret>,
 }
 
-pub(crate) type CustomPart = fn(&str, Request<'_>) -> Vec<Vec<u8>>;
+type CustomPart = dyn Fn(&str, Request<'_>) -> Vec<Vec<u8>> + Send + Sync;
 
 impl Scheme {
     /// The provider's name, which is also the default source of its events.
@@ -119,6 +122,7 @@ impl Scheme {
     }
 
     /// Whether every delivery must have an id, because the provider puts it in a header.
+    #[doc(hidden)]
     pub fn requires_id(&self) -> bool {
         !self.event_id.is_empty() && !self.event_id.iter().any(Field::is_in_body)
     }
@@ -142,11 +146,6 @@ impl Scheme {
     /// Whether the provider delivers its events in order.
     pub fn is_in_order(&self) -> bool {
         self.in_order
-    }
-
-    /// Whether a delivery is an array of events.
-    pub fn has_batches(&self) -> bool {
-        self.batches
     }
 
     /// The status that tells the provider that a delivery has arrived.
@@ -192,8 +191,8 @@ impl Scheme {
     /// What `{custom}` may stand for. Without it there is one empty candidate and no allocation.
     pub(crate) fn custom_candidates(&self, request: Request<'_>) -> Cow<'static, [Vec<u8>]> {
         static NONE: [Vec<u8>; 1] = [Vec::new()];
-        match self.custom_part {
-            Some(part) => part(self.url().unwrap_or_default(), request).into(),
+        match &self.custom_part {
+            Some(Function(part)) => part(self.url().unwrap_or_default(), request).into(),
             None => Cow::Borrowed(&NONE),
         }
     }

@@ -40,6 +40,11 @@ impl Template {
             _ => None,
         }
     }
+
+    /// Whether `second` stands right after a part for which `first` holds.
+    pub(crate) fn adjoins(&self, first: impl Fn(&Part) -> bool, second: &Part) -> bool {
+        self.0.windows(2).any(|pair| first(&pair[0]) && pair[1] == *second)
+    }
 }
 
 impl From<String> for Template {

@@ -117,6 +117,14 @@ impl Scheme {
             name,
             "has {body}, but a signature can't cover the body that holds it",
         )?;
+        let is_free_text = |part: &Part| matches!(part, Part::Id | Part::Nonce | Part::Body);
+        require(
+            ![Part::Id, Part::Nonce, Part::Body]
+                .iter()
+                .any(|it| template.adjoins(is_free_text, it)),
+            name,
+            "has nothing between two of {id}, {nonce} and {body}, so anyone could move bytes across",
+        )?;
         let covers_body = template.covers(&Part::Body) || template.covers(&Part::Custom);
         require(
             covers_body || self.unsigned_body,

@@ -106,7 +106,7 @@ fn a_github_form_gives_its_json() {
     let (verifier, sent) = (form.verifier(), form.sent());
     let delivery = verifier.verify_request(sent.request()).unwrap();
     assert_eq!(delivery.body(), sent.body);
-    assert_eq!(delivery.payload(), json.sent().body);
+    assert_eq!(delivery.event_body(), json.sent().body);
 }
 
 #[test]

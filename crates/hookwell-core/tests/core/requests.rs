@@ -158,7 +158,7 @@ fn any_body_is_verified_as_bytes_and_handed_over_unchanged() {
     for body in bodies {
         let sent = Sent::new(clemta(), SECRET, body);
         let delivery = verifier.verify_request(sent.request()).unwrap();
-        assert!(delivery.body() == body && delivery.payload() == body);
+        assert!(delivery.body() == body && delivery.event_body() == body);
         assert_eq!((delivery.id().as_deref(), delivery.event_type()), (Some("evt_1"), None));
     }
 }
@@ -202,4 +202,15 @@ fn errors_say_what_was_wanted_and_what_was_seen() {
 fn a_header_given_to_the_signer_replaces_its_default() {
     let message = Message::new("{}").with_header(ID, "evt_2").with_time(at(NOW));
     assert_eq!(outcome(&Sent::of(clemta(), Keys::new(SECRET), message)), "ok");
+}
+
+#[test]
+fn only_clements_own_metadata_flags_a_test() {
+    let scheme = hookwell_core::providers::clement();
+    let flag = r#"{"metadata":{"test":true}}"#;
+    for (body, is_test) in [(flag.to_owned(), true), (format!(r#"{{"data":{flag}}}"#), false)] {
+        let (sent, verifier) =
+            (Sent::new(scheme.clone(), TEXT, body), verifier(scheme.clone(), TEXT));
+        assert_eq!(verifier.verify_request(sent.request()).unwrap().fields().is_test(), is_test);
+    }
 }

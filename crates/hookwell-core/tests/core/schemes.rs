@@ -1,8 +1,8 @@
 //! Scheme files, and the mistakes that a scheme is refused for.
 
-use hookwell_core::{Scheme, providers};
+use hookwell_core::{Keys, Message, Scheme, providers};
 
-use crate::support::{Sent, TEXT, verifier};
+use crate::support::{NOW, Sent, TEXT, at, verifier};
 
 const FILE: &str = r#"name = "acme"
 key_format = "text"
@@ -56,7 +56,7 @@ fn every_setting_of_a_file_takes_effect() {
     assert_eq!(sent.with("x-nonce", "other").outcome(&verifier), "signature_mismatch");
     let delivery = verifier.verify_request(sent.request()).unwrap();
     assert_eq!(delivery.event_type().unwrap(), "ping");
-    assert_eq!(delivery.fields().created_at(), Some(crate::support::at(5)));
+    assert_eq!(delivery.fields().created_at(), Some(at(5)));
     assert!(delivery.fields().is_test());
     assert_eq!(delivery.handshake().unwrap().status(), 202);
 }
@@ -98,4 +98,21 @@ fn a_mistake_names_its_field() {
         assert_eq!(error.code(), "bad_scheme");
         assert!(error.to_string().contains(wanted), "{wrong}: {error}");
     }
+}
+
+#[test]
+fn zeros_cannot_move_from_an_id_into_the_timestamp() {
+    let more = r#"event_id = { header = "x-id" }"#;
+    let text = FILE.replace(r#"event_id = [{ json = "/id" }, "body-digest"]"#, more);
+    let scheme = Scheme::from_toml(&text.replace("{timestamp}.", "{id}{timestamp}.")).unwrap();
+    let message = Message::new("{}").with_id("evt_10").with_time(at(NOW));
+    let (sent, verifier) =
+        (Sent::of(scheme.clone(), Keys::new(TEXT), message), verifier(scheme, TEXT));
+    assert_eq!(sent.outcome(&verifier), "ok");
+    let padded = sent.header("stripe-signature").replace("t=", "t=0");
+    let recut = sent.with("x-id", "evt_1").with("stripe-signature", padded);
+    assert_eq!(recut.outcome(&verifier), "malformed_header");
+
+    let unparted = Scheme::from_toml(&text.replace("{body}", "{id}{body}")).unwrap_err();
+    assert!(unparted.to_string().contains("nothing between"), "{unparted}");
 }
