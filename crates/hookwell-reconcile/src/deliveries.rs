@@ -1,7 +1,8 @@
 //! The delivery logs of known providers, for a [`Redeliverer`](crate::Redeliverer).
 //!
 //! ```
-//! use hookwell_reconcile::deliveries;
+//! # mod hookwell { pub use hookwell_reconcile as reconcile; }
+//! use hookwell::reconcile::deliveries;
 //!
 //! let log = deliveries::clement("https://api.clement.so", "key_1", "whk_1")
 //!     .with_success("/status_code", "2")

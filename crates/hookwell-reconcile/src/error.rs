@@ -1,6 +1,6 @@
 //! What went wrong in a sweep.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, time::Duration};
 
 use hookwell_receiver::{Failure, store::StoreError};
 
@@ -12,7 +12,6 @@ pub struct Error {
     kind: ErrorKind,
     text: String,
     retry_after: Option<Duration>,
-    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The kinds of [`Error`].
@@ -45,14 +44,12 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, text: impl Into<String>) -> Self {
-        Self { kind, text: text.into(), retry_after: None, cause: None }
+        Self { kind, text: text.into(), retry_after: None }
     }
 
     /// The failure of a [`Feed`](crate::Feed) of your own.
     pub fn other(cause: impl Into<BoxError>) -> Self {
-        let cause: Arc<dyn std::error::Error + Send + Sync> = cause.into().into();
-        let text = Failure::from(cause.clone()).to_string();
-        Self { cause: Some(cause), ..Self::new(ErrorKind::Other, text) }
+        Self::new(ErrorKind::Other, Failure::from(cause.into()).to_string())
     }
 
     /// Puts off a running job's next sweep by at least `delay`.
@@ -82,8 +79,7 @@ impl Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        let text = format!("the store failed: {error}");
-        Self { cause: Some(Arc::new(error)), ..Self::new(ErrorKind::Store, text) }
+        Self::new(ErrorKind::Store, format!("the store failed: {error}"))
     }
 }
 
@@ -93,11 +89,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(&**self.cause.as_ref()?)
-    }
-}
+impl std::error::Error for Error {}
 
 /// A provider's text, short and safe to print.
 pub(crate) fn quoted(text: &str) -> String {

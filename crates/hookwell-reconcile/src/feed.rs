@@ -17,8 +17,9 @@ use crate::{Error, list::Leg};
 /// source that you trust.
 ///
 /// ```
-/// use hookwell_receiver::store::async_trait;
-/// use hookwell_reconcile::{Error, Feed, Page, Query};
+/// # mod hookwell { pub use {hookwell_receiver::*, hookwell_reconcile as reconcile}; }
+/// use hookwell::reconcile::{Error, Feed, Page, Query, Reconciler};
+/// use hookwell::{Event, MemoryStore, store::async_trait};
 ///
 /// struct Export(Vec<(String, String)>);
 ///
@@ -36,6 +37,14 @@ use crate::{Error, list::Leg};
 ///         Ok(if end < self.0.len() { page.with_next(end.to_string()) } else { page })
 ///     }
 /// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Error> {
+/// let export = Export(vec![("evt_1".into(), "{}".into())]);
+/// let job = Reconciler::inline(export, MemoryStore::new(), async |_: Event| Ok(()));
+/// assert_eq!(job.run_once().await?.recovered(), 1);
+/// assert_eq!(job.run_once().await?.duplicates(), 1);
+/// # Ok(()) }
 /// ```
 #[async_trait]
 pub trait Feed: Send + Sync + 'static {

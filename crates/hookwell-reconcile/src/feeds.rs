@@ -1,7 +1,8 @@
 //! The event lists of known providers. Each has the same source as the provider's webhooks.
 //!
 //! ```
-//! use hookwell_reconcile::{Feed, feeds};
+//! # mod hookwell { pub use hookwell_reconcile as reconcile; }
+//! use hookwell::reconcile::{Feed, feeds};
 //!
 //! let feed = feeds::stripe("https://api.stripe.com", "rk_1").with_header("Stripe-Account", "acct_1");
 //! assert_eq!(feed.source(), "stripe");

@@ -10,12 +10,13 @@
 //! feature.
 //!
 //! ```
-//! use hookwell_receiver::Inbox;
-//! use hookwell_reconcile::{Error, Reconciler, feeds};
+//! # mod hookwell { pub use {hookwell_receiver::*, hookwell_reconcile as reconcile}; }
+//! use hookwell::Inbox;
+//! use hookwell::reconcile::{Error, Reconciler, feeds};
 //!
 //! async fn catch_up(inbox: &Inbox, api_url: &str, api_key: &str) -> Result<(), Error> {
 //!     let report = Reconciler::new(feeds::clemta(api_url, api_key), inbox).run_once().await?;
-//!     println!("{} events had never arrived", report.new_events());
+//!     println!("{} events had never arrived", report.recovered());
 //!     Ok(())
 //! }
 //! ```

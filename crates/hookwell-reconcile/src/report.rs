@@ -33,7 +33,7 @@ impl Report {
     }
 
     /// How many the store lacked, and were now stored, handled or asked for again.
-    pub fn new_events(&self) -> u64 {
+    pub fn recovered(&self) -> u64 {
         self.new
     }
 
@@ -120,7 +120,7 @@ impl Stats {
         self.failed_sweeps
     }
 
-    /// The sum of [`Report::new_events`], failed sweeps included.
+    /// The sum of [`Report::recovered`], failed sweeps included.
     pub fn recovered(&self) -> u64 {
         self.recovered
     }

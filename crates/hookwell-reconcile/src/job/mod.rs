@@ -67,6 +67,11 @@ pub(crate) struct Job {
     stats: Arc<Mutex<Stats>>,
 }
 
+/// A scope's stored name. The scope itself can hold a URL's secrets.
+pub(crate) fn digest(scope: &str) -> String {
+    const_hex::encode(&Sha256::digest(scope)[..16])
+}
+
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -119,7 +124,7 @@ impl Job {
 
     /// The key's format is stored, so it never changes.
     pub(crate) async fn hold(&self, scope: &str) -> Result<Option<Hold>, Error> {
-        let id = format!("{}:{}", self.name, const_hex::encode(&Sha256::digest(scope)[..16]));
+        let id = format!("{}:{}", self.name, digest(scope));
         let key = Key::new(self.dedupe.consumer_name(), self.source.clone(), id);
         Hold::take(self.checkpoints.clone(), Lease::new(key, self.lease)).await
     }

@@ -19,8 +19,9 @@ use crate::api::Api;
 /// [`ErrorKind::Setup`](crate::ErrorKind::Setup).
 ///
 /// ```
-/// use hookwell_core::TimeFormat;
-/// use hookwell_reconcile::{Feed, ListApi};
+/// # mod hookwell { pub use {hookwell_core::*, hookwell_reconcile as reconcile}; }
+/// use hookwell::TimeFormat;
+/// use hookwell::reconcile::{Feed, ListApi};
 ///
 /// let feed = ListApi::new("acme", "https://api.acme.example/v2/events")
 ///     .with_api_key("key_1")
@@ -204,11 +205,6 @@ impl ListApi {
 
     fn with_next(self, next: Next, pointer: Option<&str>) -> Self {
         Self { next, ..self }.with(|it| it.layout.next = pointer.map(rooted))
-    }
-
-    /// Uses the id of a page's last item as the cursor.
-    pub fn with_last_id_as_cursor(self) -> Self {
-        self.with_next(Next::LastId, None)
     }
 
     /// Points at the next page's cursor. If there is no flag to say so, `null` or `""` is the end.

@@ -24,8 +24,9 @@ use crate::{
 /// and asks for each again. They then arrive at the endpoint, signed as usual.
 ///
 /// ```
-/// use hookwell_receiver::Inbox;
-/// use hookwell_reconcile::{Redeliverer, deliveries};
+/// # mod hookwell { pub use {hookwell_receiver::*, hookwell_reconcile as reconcile}; }
+/// use hookwell::Inbox;
+/// use hookwell::reconcile::{Redeliverer, deliveries};
 ///
 /// fn recover(inbox: &Inbox, token: &str) {
 ///     let log = deliveries::github("https://api.github.com", token, "orgs/acme/hooks/42");
@@ -122,7 +123,7 @@ impl Redeliverer {
         self
     }
 
-    /// Sweeps once. [`Report::new_events`] counts the requests that the provider accepted.
+    /// Sweeps once. [`Report::recovered`] counts the requests that the provider accepted.
     ///
     /// # Errors
     ///

@@ -39,6 +39,12 @@ fn delay(first: Duration, requests: u32) -> Duration {
     first.saturating_mul(2_u32.saturating_pow(doublings)).min(first.max(Duration::from_hours(24)))
 }
 
+/// The log has just been read, so a 5xx is this delivery's own unless the provider asks for a pause.
+fn concerns_one_event(error: &Error) -> bool {
+    let is_fault = error.kind() == ErrorKind::Unavailable && error.retry_after().is_none();
+    is_fault || error.kind() == ErrorKind::Refused
+}
+
 /// What the store knows of an event.
 enum Known {
     Done,
@@ -127,7 +133,7 @@ impl Redeliverer {
         hold.save(state).await?;
         match signals.unless_stopped(self.log.redeliver(&event.delivery_id)).await {
             Ok(()) => self.job.recovered(report, 1),
-            Err(error) if error.kind() == ErrorKind::Refused => report.fail(id, error),
+            Err(error) if concerns_one_event(&error) => report.fail(id, error),
             // No fault of this event's, so it keeps its turn.
             Err(error) => {
                 state.asked.insert(id.clone(), asked);

@@ -3,6 +3,7 @@
 mod position;
 mod run;
 mod sink;
+mod succession;
 
 use std::{
     fmt,
@@ -25,8 +26,9 @@ use crate::{
 /// Lists a provider's events from a checkpoint, and hands over those that the store lacks.
 ///
 /// ```
-/// use hookwell_receiver::Inbox;
-/// use hookwell_reconcile::{Reconciler, feeds};
+/// # mod hookwell { pub use {hookwell_receiver::*, hookwell_reconcile as reconcile}; }
+/// use hookwell::Inbox;
+/// use hookwell::reconcile::{Reconciler, feeds};
 ///
 /// fn recover(inbox: &Inbox, api_key: &str) {
 ///     Reconciler::new(feeds::stripe("https://api.stripe.com", api_key), inbox)
@@ -35,6 +37,8 @@ use crate::{
 ///         .start();
 /// }
 /// ```
+///
+/// [`Feed`] has an example that sweeps once.
 #[must_use = "a reconciler does nothing until `start` or `run_once`"]
 pub struct Reconciler {
     job: Job,

@@ -60,11 +60,19 @@ impl Position {
         (self.since, self.backfill_began) = (Some(since), Some(now));
     }
 
-    /// Moves a first position back by as much as our clock turns out to be fast.
-    pub(super) fn confirm(&mut self, clock_lead: Seconds) {
+    /// Moves a first position back by as much as our clock turns out to be fast, or to have been.
+    pub(super) fn confirm(&mut self, clock_lead: Seconds, now: Seconds) {
         if std::mem::take(&mut self.unconfirmed) {
-            self.at = self.at.saturating_sub(clock_lead);
-            self.floor = self.floor.saturating_sub(clock_lead);
+            let lead = clock_lead + self.at.saturating_sub(now);
+            self.at = self.at.saturating_sub(lead);
+            self.floor = self.floor.saturating_sub(lead);
+        }
+    }
+
+    /// Keeps a backfill that an earlier job began from passing the retention afresh.
+    pub(super) fn continue_backfill_of(&mut self, earlier: &Self) {
+        if self.since == earlier.since {
+            self.backfill_began = earlier.backfill_began;
         }
     }
 
@@ -119,6 +127,13 @@ mod tests {
         position.rewind(700, 5000, OVERLAP);
         let plan = Plan { from: 700, left_out: Some(90..700) };
         assert_eq!(position.plan(5000, OVERLAP, RETENTION), plan);
+    }
+
+    #[test]
+    fn a_first_position_in_the_future_comes_back() {
+        let mut position = Position::first(900, OVERLAP, None);
+        position.confirm(0, 300);
+        assert_eq!(position.plan(300, OVERLAP, RETENTION).from, 290);
     }
 
     #[test]

@@ -16,8 +16,6 @@ use crate::{
     time::{self, Seconds},
 };
 
-/// The scope under which a source's jobs leave their position for any that replaces them.
-const SUCCESSION: &str = "";
 /// A sweep that dies within this many pages starts again where it began.
 const PAGES_PER_SAVE: u64 = 10;
 /// A smaller lead is only the `Date` header's rounding and its time in transit.
@@ -86,14 +84,11 @@ impl Reconciler {
     /// Stores the position before any request, so that a provider that is down can't move it.
     async fn load(&self, hold: &Hold, now: Seconds) -> Result<Option<Position>, Error> {
         let stored: Option<Position> = hold.read().await?;
-        let mut position = match (stored.clone(), self.since) {
-            (Some(position), _) => position,
-            (None, Some(since)) => Position::backfill(since, now),
-            (None, None) => match self.inherit(now).await? {
-                Some(position) => position,
-                None => return Ok(None),
-            },
+        let position = match &stored {
+            Some(position) => Some(position.clone()),
+            None => self.inherit(now).await?,
         };
+        let Some(mut position) = position else { return Ok(None) };
         // Only once, or replicas that disagree on `since` would take turns starting over.
         if let Some(since) = self.since.filter(|_| !self.has_rewound.load(Ordering::Relaxed)) {
             position.rewind(since, now, self.overlap);
@@ -103,27 +98,6 @@ impl Reconciler {
         }
         self.has_rewound.store(true, Ordering::Relaxed);
         Ok(Some(position))
-    }
-
-    /// A changed filter or URL makes a new job. Starting it from now would skip whatever came
-    /// since the old one's last sweep.
-    async fn inherit(&self, now: Seconds) -> Result<Option<Position>, Error> {
-        let Some(hold) = self.job.hold(SUCCESSION).await? else { return Ok(None) };
-        let inherited = async {
-            let position = Position::first(now, self.overlap, hold.read().await?.as_ref());
-            hold.save(&position).await.map(|()| Some(position))
-        };
-        let result = inherited.await;
-        hold.release().await;
-        result
-    }
-
-    /// If this fails, a successor starts earlier than it need have.
-    async fn bequeath(&self, position: &Position) {
-        if let Ok(Some(hold)) = self.job.hold(SUCCESSION).await {
-            _ = hold.save(position).await;
-            hold.release().await;
-        }
     }
 
     /// Also gives the sweep's start by the earlier of the two clocks. If ours turns out to have
@@ -147,14 +121,14 @@ impl Reconciler {
         let mut page = signals.unless_stopped(self.feed.page(&query)).await?;
 
         let (lead, unconfirmed) = (page.clock_lead, position.clone());
-        let started = time::before(started, lead);
         let is_fast = lead >= LEAST_CLOCK_LEAD;
-        position.confirm(if is_fast { lead.as_secs() } else { 0 });
+        position.confirm(if is_fast { lead.as_secs() } else { 0 }, time::seconds(started));
+        let started = time::before(started, lead);
         if *position != unconfirmed {
             hold.save(position).await?;
         }
         let corrected = position.plan(time::seconds(started), self.overlap, retention);
-        if is_fast && corrected.from < plan.from {
+        if (is_fast || position.at < unconfirmed.at) && corrected.from < plan.from {
             plan = corrected;
             query.since = time::system_time(plan.from);
             page = signals.unless_stopped(self.feed.page(&query)).await?;

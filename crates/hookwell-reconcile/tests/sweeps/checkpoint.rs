@@ -65,8 +65,7 @@ async fn a_killed_backfill_resumes_near_where_it_was() {
         let ids = provider.add_many(120, ago(8 * DAY), HOUR);
         let backfill = || app.reconciler(provider.feed()).since(since).lease(SECOND / 10);
         let (killed, mut on_kill) = tokio::sync::watch::channel(false);
-        let dying =
-            backfill().on_progress(move |report| _ = killed.send(report.new_events() >= 90));
+        let dying = backfill().on_progress(move |report| _ = killed.send(report.recovered() >= 90));
         tokio::select! {
             biased;
             _ = on_kill.wait_for(|killed| *killed) => {}
@@ -111,7 +110,7 @@ async fn a_backfill_starts_exactly_where_it_is_told_and_reports_progress() {
     assert_eq!(app.ids(), ids);
 
     let reports: Vec<Report> = reports.all();
-    assert_eq!(Vec::from_iter(reports.iter().map(Report::new_events)), [3, 6, 7]);
+    assert_eq!(Vec::from_iter(reports.iter().map(Report::recovered)), [3, 6, 7]);
     assert_eq!(reports[2].reached(), app.handled.all()[6].created_at());
 
     app.reconciler(provider.feed()).since(ago(2 * HOUR)).run_once().await.unwrap();
@@ -150,6 +149,30 @@ async fn a_changed_filter_takes_over_where_the_old_one_stopped() {
     provider.add("while it was down", ago(12 * HOUR));
     app.reconciler(provider.feed()).only(["a.one", "b.one"]).run_once().await.unwrap();
     assert_eq!(app.ids(), ["while it was down"]);
+}
+
+#[tokio::test]
+async fn a_changed_job_takes_over_from_the_sibling_furthest_behind() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    let job = |types: &[&str]| app.reconciler(provider.feed()).only(Selector::from_iter(types));
+    job(&["b.one"]).run_once().await.unwrap();
+    swept_long_ago(&provider, job(&["a.one"]), DAY).await;
+    job(&["b.one"]).run_once().await.unwrap();
+    provider.add_typed("while it was stuck", "a.one", ago(12 * HOUR));
+    job(&["a.one", "a.two"]).run_once().await.unwrap();
+    assert_eq!(app.ids(), ["while it was stuck"]);
+}
+
+#[tokio::test]
+async fn a_changed_job_does_not_repeat_a_backfill_past_the_retention() {
+    let (provider, app, since) = (Provider::start("clemta").await, App::default(), ago(10 * DAY));
+    provider.add("old", ago(9 * DAY));
+    provider.add("recent", ago(DAY));
+    let dedupe = Dedupe::new(app.store.clone()).retention(7 * DAY);
+    let job = || app.reconciler_with(provider.feed(), dedupe.clone()).since(since);
+    assert_eq!(job().run_once().await.unwrap().found(), 2);
+    let changed = job().only("a.*").run_once().await.unwrap();
+    assert_eq!((changed.found(), changed.left_out().is_some()), (1, true));
 }
 
 #[tokio::test]

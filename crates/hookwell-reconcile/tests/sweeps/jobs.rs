@@ -155,7 +155,7 @@ async fn an_inbox_that_fails_holds_the_checkpoint() {
 
     let store = hookwell_sqlx::SqliteStore::open(dir.path().join("db").to_str().unwrap()).await;
     let inbox = hookwell_receiver::Inbox::builder(store.unwrap()).store_timeout(MINUTE).build();
-    assert_eq!(Reconciler::new(provider.feed(), &inbox).run_once().await.unwrap().new_events(), 1);
+    assert_eq!(Reconciler::new(provider.feed(), &inbox).run_once().await.unwrap().recovered(), 1);
 }
 
 #[tokio::test]

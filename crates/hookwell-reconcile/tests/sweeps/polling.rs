@@ -73,7 +73,7 @@ async fn a_webhook_and_a_sweep_at_once_make_one_run_in_an_inbox() {
     let webhooks = ids.iter().map(|id| inbox.accept([Event::new("stripe", &**id, "{}")]));
     let (report, pushed) =
         tokio::join!(reconciler.run_once(), futures_util::future::try_join_all(webhooks));
-    assert_eq!(report.unwrap().new_events() + pushed.unwrap().iter().sum::<u64>(), 30);
+    assert_eq!(report.unwrap().recovered() + pushed.unwrap().iter().sum::<u64>(), 30);
 
     inbox.run_until_idle(MINUTE).await.unwrap();
     let mut handled = app.ids();
@@ -89,7 +89,7 @@ async fn an_event_that_a_webhook_is_running_holds_the_checkpoint() {
         let reconciler = app.reconciler(provider.feed()).since(ago(2 * HOUR));
         let webhook = async {
             let report = reconciler.run_once().await.unwrap();
-            assert_eq!((report.deferred(), report.new_events()), (1, 0));
+            assert_eq!((report.deferred(), report.recovered()), (1, 0));
             webhook_result
         };
         let event = Event::new("clemta", "evt", "");

@@ -174,6 +174,18 @@ async fn a_refused_request_fails_alone_and_an_outage_costs_no_turn() {
 }
 
 #[tokio::test]
+async fn a_delivery_that_always_meets_a_fault_holds_up_no_other() {
+    let (sender, app) = (Sender::start("github").await, App::default());
+    sender.attempts.push(("a", false, ago(2 * HOUR)));
+    sender.attempts.push(("b", false, ago(HOUR)));
+    let job = redeliverer(&app, sender.log().with_list(|list| list.with_retries(0)));
+    sender.server.fail(|n| (n == 2).then_some(StatusCode::INTERNAL_SERVER_ERROR));
+    assert_eq!(job.run_once().await.unwrap().to_string(), "2 found, 1 new, 0 duplicate, 1 failed");
+    job.run_once().await.unwrap();
+    assert_eq!(sender.asked(), [0, 1]);
+}
+
+#[tokio::test]
 async fn the_log_is_read_no_further_than_the_checkpoint_and_the_retention() {
     let (sender, app) = (Sender::start("clement").await, App::default());
     (0..20).for_each(|_| sender.attempts.push(("forgotten", false, ago(9 * DAY))));
