@@ -7,20 +7,43 @@ use actix_web::{
 use hookwell_core::{Headers, Request};
 use hookwell_receiver::Answer;
 
-pub(crate) struct Head<'a> {
+/// An actix-web request's head as a verifier takes it, for checking by hand.
+///
+/// ```
+/// # mod hookwell { pub use {hookwell_actix as actix, hookwell_core::*}; }
+/// use actix_web::{HttpRequest, test::TestRequest};
+/// use hookwell::actix::Head;
+/// use hookwell::{Keys, Verifier, providers};
+///
+/// let verifier = Verifier::new(providers::stripe(), Keys::new("whsec_example"))?;
+/// let (request, body): (HttpRequest, _) = (TestRequest::post().to_http_request(), b"{}");
+/// let error = verifier.verify(&Head::of(&request), body).unwrap_err();
+/// assert_eq!(error.code(), "missing_header");
+/// # Ok::<(), hookwell_core::SetupError>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Head<'a> {
     method: &'a str,
     target: &'a str,
     headers: &'a HeaderMap,
 }
 
 impl<'a> Head<'a> {
-    pub(crate) fn of(request: &'a HttpRequest) -> Self {
+    /// The head of `request`.
+    pub fn of(request: &'a HttpRequest) -> Self {
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
         Self { method: request.method().as_str(), target, headers: request.headers() }
     }
 
-    pub(crate) fn request(&self) -> Request<'_> {
+    /// The request with its method and query, and an empty body to [replace](Request::with_body).
+    pub fn request(&self) -> Request<'_> {
         Request::new(self, &[]).with_method(self.method).with_target(self.target)
+    }
+}
+
+impl std::fmt::Debug for Head<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Head").field("method", &self.method).finish_non_exhaustive()
     }
 }
 

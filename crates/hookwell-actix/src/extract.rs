@@ -13,7 +13,8 @@ use crate::convert::response;
 /// middleware, or the body doesn't fit.
 ///
 /// ```
-/// use hookwell_actix::Webhook;
+/// # mod hookwell { pub use hookwell_actix as actix; }
+/// use hookwell::actix::Webhook;
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Payment { cents: u64 }

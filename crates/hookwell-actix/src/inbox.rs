@@ -9,10 +9,10 @@ use crate::convert::{Head, response};
 /// A handler that verifies each request, commits its events to an inbox, and then answers.
 ///
 /// ```
+/// # mod hookwell { pub use {hookwell_actix as actix, hookwell_core::*, hookwell_receiver::*}; }
 /// use actix_web::web;
-/// use hookwell_actix::InboxService;
-/// use hookwell_core::Verifier;
-/// use hookwell_receiver::Inbox;
+/// use hookwell::actix::InboxService;
+/// use hookwell::{Inbox, Verifier};
 ///
 /// fn routes(app: &mut web::ServiceConfig, inbox: &Inbox, verifier: Verifier) {
 ///     app.route("/hooks/clemta", web::post().to(InboxService::new(inbox, verifier)));

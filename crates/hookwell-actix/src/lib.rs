@@ -7,10 +7,10 @@
 //! Make the receiver outside `HttpServer::new`, or each worker gets a memory store of its own.
 //!
 //! ```
+//! # mod hookwell { pub use {hookwell_actix as actix, hookwell_core::*, hookwell_receiver::*}; }
 //! use actix_web::{App, HttpResponse, HttpServer, web};
-//! use hookwell_actix::{Webhook, WebhookMiddleware};
-//! use hookwell_core::{Keys, Verifier, providers};
-//! use hookwell_receiver::{MemoryStore, Receiver};
+//! use hookwell::actix::{Webhook, WebhookMiddleware};
+//! use hookwell::{Keys, MemoryStore, Receiver, Verifier, providers};
 //!
 //! async fn handle(Webhook(event): Webhook) -> HttpResponse {
 //!     println!("{} is genuine and new", event.id());
@@ -30,6 +30,7 @@ mod extract;
 mod inbox;
 mod middleware;
 
+pub use convert::Head;
 pub use extract::Webhook;
 pub use inbox::InboxService;
 pub use middleware::{WebhookMiddleware, WebhookService};

@@ -119,18 +119,20 @@ async fn run<B>(
 
 /// Gives the route the verified body and the event.
 fn refill(request: &mut ServiceRequest, admitted: &adapter::Admitted) {
-    /// The smaller of the limits that actix-web's `Bytes` and `Json` have by default.
-    const DEFAULT_LIMIT: usize = 256 << 10;
+    // The limits that actix-web's extractors have by default.
+    const BYTES_LIMIT: usize = 256 << 10;
+    const JSON_LIMIT: usize = 2 << 20;
 
     let body = admitted.body();
     if admitted.is_unwrapped() {
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         request.headers_mut().insert(CONTENT_LENGTH, body.len().into());
     }
-    if body.len() > DEFAULT_LIMIT {
+    if body.len() > BYTES_LIMIT {
         let mut limits = Extensions::new();
         unless_configured(request, &mut limits, PayloadConfig::new(body.len()));
-        unless_configured(request, &mut limits, JsonConfig::default().limit(body.len()));
+        let json = JsonConfig::default().limit(body.len().max(JSON_LIMIT));
+        unless_configured(request, &mut limits, json);
         request.add_data_container(Rc::new(limits));
     }
     request.extensions_mut().insert(admitted.event());

@@ -16,8 +16,9 @@ use crate::{
 /// A dedupe store and its settings. Wherever one is taken, so is a bare store.
 ///
 /// ```
+/// # use hookwell_receiver as hookwell;
 /// # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-/// use hookwell_receiver::{Dedupe, Event, MemoryStore, RunError};
+/// use hookwell::{Dedupe, Event, MemoryStore, RunError};
 ///
 /// let dedupe = Dedupe::new(MemoryStore::new()).consumer("billing");
 /// let event = Event::new("stripe", "evt_1", "{}");
@@ -107,18 +108,21 @@ impl Dedupe {
     }
 
     /// The application's name.
+    #[doc(hidden)]
     pub fn consumer_name(&self) -> &str {
         &self.terms.consumer
     }
 
     /// How long a finished event's id is kept.
+    #[doc(hidden)]
     pub fn retention_period(&self) -> Duration {
         self.terms.retention
     }
 
     /// Claims the event and runs `handler`. `Ok` completes the claim, and all else releases it.
     ///
-    /// If this future is dropped, the claim lasts until its lease runs out.
+    /// The lease is renewed from this same task, so `handler` must not block its thread for that
+    /// long. If this future is dropped, the claim lasts until its lease runs out.
     ///
     /// # Errors
     ///

@@ -6,9 +6,12 @@ use crate::BoxError;
 
 /// A handler's error. `?` makes one of any error or string, and the event is then retried.
 ///
+/// Only an inbox keeps dead letters and delays. Without one, every failure is simply tried again.
+///
 /// ```
+/// # use hookwell_receiver as hookwell;
 /// use std::time::Duration;
-/// use hookwell_receiver::{Event, Failure};
+/// use hookwell::{Event, Failure};
 ///
 /// async fn handle(event: Event) -> Result<(), Failure> {
 ///     match std::str::from_utf8(event.body())? {
@@ -40,6 +43,11 @@ impl Failure {
     /// A failure to retry after `delay`, instead of after the backoff. It counts as an attempt.
     pub fn retry_after(delay: Duration, error: impl Into<BoxError>) -> Self {
         Self { retry: Retry::After(delay), ..Self::from(error.into()) }
+    }
+
+    /// Whether it was made by [`permanent`](Self::permanent).
+    pub fn is_permanent(&self) -> bool {
+        matches!(self.retry, Retry::Never)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
-use crate::store::{DedupeStore, Fence, Lease, StoreError};
+use crate::store::{DedupeStore, Fence, Lease, Scope, StoreError};
 
 /// Senders redeliver for up to 30 days.
 pub(crate) const RETENTION: Duration = Duration::from_hours(35 * 24);
@@ -32,6 +32,10 @@ impl Default for Terms {
 }
 
 impl Terms {
+    pub(crate) fn scope(&self) -> Scope {
+        Scope::new(self.consumer.clone()).with_retention(self.retention)
+    }
+
     /// Gives a store call its deadline. Senders wait 10 to 15 s, and a pool alone would wait 30.
     pub(crate) async fn call<T>(
         &self,

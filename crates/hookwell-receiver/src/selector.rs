@@ -6,7 +6,8 @@
 /// Wherever a selector is taken, so is a string or an array of strings.
 ///
 /// ```
-/// use hookwell_receiver::Selector;
+/// # use hookwell_receiver as hookwell;
+/// use hookwell::Selector;
 ///
 /// let billing = Selector::from(["invoice.*", "charge.refunded"]).with_source("stripe");
 /// assert!(billing.matches("stripe", Some("invoice.paid")));

@@ -19,9 +19,9 @@ use crate::{
 /// It is only as reliable as the server: set `maxmemory-policy noeviction` and `appendonly yes`.
 ///
 /// ```no_run
+/// # mod hookwell { pub use {hookwell_receiver::*, hookwell_redis::*}; }
 /// # async fn example() -> Result<(), hookwell_receiver::store::StoreError> {
-/// use hookwell_receiver::Dedupe;
-/// use hookwell_redis::RedisStore;
+/// use hookwell::{Dedupe, RedisStore};
 ///
 /// let store = RedisStore::open("redis://127.0.0.1:6379").await?;
 /// let dedupe = Dedupe::new(store).consumer("billing");

@@ -37,8 +37,8 @@ CREATE UNIQUE INDEX hookwell_events_key ON hookwell_events (id, source, consumer
 -- Always true. Only statements that repeat it can use this index, whatever the statistics say.
 CREATE INDEX hookwell_events_due ON hookwell_events (state, consumer, due_at)
     WHERE due_at >= 0;
-CREATE INDEX hookwell_events_unhandled ON hookwell_events (consumer, event_type)
-    WHERE state = 'unhandled';
+CREATE INDEX hookwell_events_unhandled ON hookwell_events (consumer, event_type, order_at, received_at)
+    INCLUDE (seq) WHERE state = 'unhandled';
 CREATE UNIQUE INDEX hookwell_events_head ON hookwell_events (order_key)
     WHERE state = 'pending' AND set_aside = 0 AND order_key IS NOT NULL;
 CREATE INDEX hookwell_events_line ON hookwell_events (order_key, order_at, received_at)

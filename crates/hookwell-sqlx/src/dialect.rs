@@ -19,6 +19,7 @@ pub struct Params {
     pub(crate) scalars: Vec<Value>,
 }
 
+#[doc(hidden)]
 pub trait Dialect: sqlx::Database {
     /// Makes each format from the one before.
     const MIGRATIONS: &[&str];

@@ -19,8 +19,9 @@ use crate::{
 /// A store in Postgres, for any number of replicas.
 ///
 /// ```no_run
+/// # use hookwell_sqlx as hookwell;
 /// # async fn example(pool: sqlx::PgPool) -> Result<(), Box<dyn std::error::Error>> {
-/// use hookwell_sqlx::PostgresStore;
+/// use hookwell::PostgresStore;
 ///
 /// let own_pool = PostgresStore::open("postgres://app@localhost/app").await?;
 /// let shared_pool = PostgresStore::from_pool(pool).await?;
@@ -32,9 +33,6 @@ pub type PostgresStore = SqlStore<Postgres>;
 pub type PostgresTransaction = Transaction<Postgres>;
 
 impl PostgresStore {
-    /// The SQL that makes hookwell's tables in an empty database, for your own migrations.
-    pub const SCHEMA: &str = include_str!("../schema/postgres-1.sql");
-
     /// Connects with a pool of 10, and creates or migrates hookwell's tables.
     ///
     /// # Errors
@@ -104,7 +102,7 @@ macro_rules! settings {
 }
 
 impl Dialect for Postgres {
-    const MIGRATIONS: &[&str] = &[PostgresStore::SCHEMA];
+    const MIGRATIONS: &[&str] = &[include_str!("../schema/postgres-1.sql")];
     // Read as a table: a lookup by name could miss what was created while we waited for the lock.
     const HAS_SCHEMA: &str = "SELECT 1::bigint FROM pg_catalog.pg_tables \
         WHERE tablename = 'hookwell_schema' AND schemaname = ANY (current_schemas(false))";

@@ -1,6 +1,9 @@
 //! SQLite. One connection writes, in WAL mode, and syncs every commit.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    path::Path,
+    time::{Duration, Instant, SystemTime},
+};
 
 use hookwell_receiver::store::StoreError;
 use sqlx::{
@@ -19,8 +22,9 @@ use crate::{
 /// A store in one SQLite file, for any number of processes on one host.
 ///
 /// ```
+/// # use hookwell_sqlx as hookwell;
 /// # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-/// let store = hookwell_sqlx::SqliteStore::open("sqlite::memory:").await?;
+/// let store = hookwell::SqliteStore::open("sqlite::memory:").await?;
 /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 /// ```
 pub type SqliteStore = SqlStore<Sqlite>;
@@ -29,16 +33,13 @@ pub type SqliteStore = SqlStore<Sqlite>;
 pub type SqliteTransaction = Transaction<Sqlite>;
 
 impl SqliteStore {
-    /// The SQL that makes hookwell's tables in an empty database, for your own migrations.
-    pub const SCHEMA: &str = include_str!("../schema/sqlite-1.sql");
-
     /// Opens a path or a `sqlite:` URL, and creates or migrates the file and hookwell's tables.
     ///
     /// # Errors
     ///
     /// If the file can't be opened, or has a format that is too new.
-    pub async fn open(path: &str) -> Result<Self, StoreError> {
-        Self::from_pool(connect(path, true).await?).await
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::from_pool(connect(path.as_ref(), true).await?).await
     }
 
     /// Like [`open`](Self::open), but never creates or migrates anything.
@@ -46,8 +47,8 @@ impl SqliteStore {
     /// # Errors
     ///
     /// Also if the file or the tables are absent, or older.
-    pub async fn open_existing(path: &str) -> Result<Self, StoreError> {
-        let pool = connect(path, false).await?;
+    pub async fn open_existing(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let pool = connect(path.as_ref(), false).await?;
         migrate::require::<Sqlite>(&mut *pool.acquire().await.map_err(classify)?).await?;
         Ok(Self::on(writer(&pool), pool))
     }
@@ -86,8 +87,8 @@ impl SqliteStore {
     }
 }
 
-async fn connect(path: &str, create: bool) -> Result<SqlitePool, StoreError> {
-    let path = path.trim();
+async fn connect(path: &Path, create: bool) -> Result<SqlitePool, StoreError> {
+    let path = path.to_str().ok_or_else(|| StoreError::permanent("the path is not UTF-8"))?.trim();
     let options = match path.starts_with("sqlite:") || path == ":memory:" {
         true => path.parse().map_err(classify)?,
         false if path.contains("://") || path.is_empty() => {
@@ -144,7 +145,7 @@ fn padded(columns: &[(&'static str, Vec<Value>)]) -> (usize, usize) {
 }
 
 impl Dialect for Sqlite {
-    const MIGRATIONS: &[&str] = &[SqliteStore::SCHEMA];
+    const MIGRATIONS: &[&str] = &[include_str!("../schema/sqlite-1.sql")];
     const HAS_SCHEMA: &str = "SELECT 1 FROM sqlite_master WHERE name = 'hookwell_schema'";
     const SKIP_LOCKED: &str = "";
     const WRITERS: usize = 1;

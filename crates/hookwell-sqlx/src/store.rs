@@ -12,7 +12,7 @@ use hookwell_receiver::{
     inbox::{Filter, State, Stats, StoredEvent},
     store::{
         Bind, Binding, Checkpoint, CheckpointStore, Claim, DedupeStore, Fence, InboxStore, Lease,
-        NewEvent, Page, Settlement, StoreError, Take, async_trait,
+        Listing, NewEvent, Scope, Settlement, StoreError, Take, async_trait,
     },
 };
 use sqlx::Pool;
@@ -45,6 +45,10 @@ pub(crate) struct Inner<D: Database> {
 }
 
 impl<D: Database> SqlStore<D> {
+    /// The SQL that makes hookwell's tables, a step for each format, to run among your own
+    /// migrations. Later releases only add steps.
+    pub const MIGRATIONS: &[&str] = D::MIGRATIONS;
+
     pub(crate) fn new(
         writers: Pool<D>,
         readers: Pool<D>,
@@ -81,10 +85,10 @@ impl<D: Database> SqlStore<D> {
             return;
         }
         tidied.insert(consumer.to_owned(), Instant::now());
-        let (store, consumer) = (self.clone(), consumer.to_owned());
+        let (store, scope) = (self.clone(), Scope::new(consumer));
         tokio::spawn(async move {
             let warn = |error: &StoreError| tracing::warn!(%error, "can't remove expired ids");
-            while store.tidy(&consumer).await.inspect_err(warn).is_ok_and(|removed| removed > 0) {}
+            while store.tidy(&scope).await.inspect_err(warn).is_ok_and(|removed| removed > 0) {}
         });
     }
 }
@@ -146,45 +150,40 @@ impl<D: Database> InboxStore for SqlStore<D> {
         self.inner.settlements.submit(settlement.clone().into()).await
     }
 
-    async fn adopt(&self, consumer: &str, handled: &[Selector]) -> Result<u64, StoreError> {
-        self.queue().adopt(consumer, handled).await.map_err(classify)
+    async fn adopt(&self, scope: &Scope, handled: &[Selector]) -> Result<u64, StoreError> {
+        self.queue().adopt(scope.consumer(), handled).await.map_err(classify)
     }
 
-    async fn tidy(&self, consumer: &str) -> Result<u64, StoreError> {
-        self.queue().tidy(consumer).await.map_err(classify)
+    async fn tidy(&self, scope: &Scope) -> Result<u64, StoreError> {
+        self.queue().tidy(scope.consumer()).await.map_err(classify)
     }
 
-    async fn list(&self, page: &Page) -> Result<Vec<StoredEvent>, StoreError> {
-        self.queue().list(page).await.map_err(classify)
+    async fn list(&self, listing: &Listing) -> Result<Vec<StoredEvent>, StoreError> {
+        self.queue().list(listing).await.map_err(classify)
     }
 
-    async fn stats(&self, consumer: &str, filter: &Filter) -> Result<Stats, StoreError> {
-        self.queue().stats(consumer, filter).await.map_err(classify)
+    async fn stats(&self, scope: &Scope, filter: &Filter) -> Result<Stats, StoreError> {
+        self.queue().stats(scope.consumer(), filter).await.map_err(classify)
     }
 
-    async fn requeue(&self, consumer: &str, events: &[StoredEvent]) -> Result<u64, StoreError> {
-        self.queue().requeue(consumer, events).await.map_err(classify)
+    async fn retry(&self, scope: &Scope, events: &[StoredEvent]) -> Result<u64, StoreError> {
+        self.queue().retry(scope.consumer(), events).await.map_err(classify)
     }
 
-    async fn erase(
-        &self,
-        consumer: &str,
-        events: &[StoredEvent],
-        retention: Duration,
-    ) -> Result<u64, StoreError> {
-        self.queue().erase(consumer, events, retention).await.map_err(classify)
+    async fn purge(&self, scope: &Scope, events: &[StoredEvent]) -> Result<u64, StoreError> {
+        self.queue().purge(scope.consumer(), events, scope.retention()).await.map_err(classify)
     }
 
-    async fn pause(&self, consumer: &str, selector: &Selector) -> Result<(), StoreError> {
-        self.queue().pause(consumer, selector).await.map_err(classify)
+    async fn pause(&self, scope: &Scope, selector: &Selector) -> Result<(), StoreError> {
+        self.queue().pause(scope.consumer(), selector).await.map_err(classify)
     }
 
-    async fn resume(&self, consumer: &str, selector: &Selector) -> Result<u64, StoreError> {
-        self.queue().resume(consumer, selector).await.map_err(classify)
+    async fn resume(&self, scope: &Scope, selector: &Selector) -> Result<u64, StoreError> {
+        self.queue().resume(scope.consumer(), selector).await.map_err(classify)
     }
 
-    async fn pauses(&self, consumer: &str) -> Result<Vec<Selector>, StoreError> {
-        self.queue().pauses(consumer).await.map_err(classify)
+    async fn pauses(&self, scope: &Scope) -> Result<Vec<Selector>, StoreError> {
+        self.queue().pauses(scope.consumer()).await.map_err(classify)
     }
 }
 

@@ -12,7 +12,8 @@ use hookwell_receiver::{
     Event, Failure,
     store::{Completion, Fence},
 };
-use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore};
+use sqlx::Connection;
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use crate::{Database, SqlStore, batch::Batched, error::classify, queue::Settle};
 
@@ -43,14 +44,14 @@ impl<D: Database> fmt::Debug for Transaction<D> {
 
 /// Keeps handlers from taking every connection, or the only write lock for good.
 pub(crate) struct Turns {
-    handlers: Semaphore,
+    handlers: Arc<Semaphore>,
     /// How long handlers have shut out other writers since they last rested.
     excluded: std::sync::Mutex<Duration>,
 }
 
 impl Turns {
     pub(crate) fn new(handlers: usize) -> Self {
-        Self { handlers: Semaphore::new(handlers), excluded: Default::default() }
+        Self { handlers: Semaphore::new(handlers).into(), excluded: Default::default() }
     }
 
     /// Writers in this process queue fairly. Those in another must find the lock free.
@@ -65,6 +66,25 @@ impl Turns {
     }
 }
 
+/// A transaction that a handler has, and its turn.
+///
+/// A cancelled handler's statement may run on in the database, and keep its connection. The turn
+/// waits for that, or further handlers would take the rest of the pool.
+struct Loan<D: Database>(Option<(Arc<Mutex<sqlx::Transaction<'static, D>>>, OwnedSemaphorePermit)>);
+
+impl<D: Database> Drop for Loan<D> {
+    fn drop(&mut self) {
+        if let Some((transaction, turn)) = self.0.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move {
+                let _ = transaction.lock().await.ping().await;
+                drop((transaction, turn));
+            });
+        }
+    }
+}
+
 impl<D: Database> SqlStore<D> {
     /// Makes an inbox handler whose writes to this database commit exactly once.
     ///
@@ -72,22 +92,27 @@ impl<D: Database> SqlStore<D> {
     /// handler does outside the transaction can still happen twice.
     ///
     /// ```
-    /// # #[cfg(feature = "postgres")] {
-    /// use hookwell_receiver::{Event, Inbox};
-    /// use hookwell_sqlx::PostgresStore;
+    /// # mod hookwell { pub use {hookwell_receiver::*, hookwell_sqlx::*}; }
+    /// # #[cfg(not(feature = "sqlite"))] fn main() {}
+    /// # #[cfg(feature = "sqlite")] #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// use hookwell::{Event, Inbox, SqliteStore};
     ///
     /// #[derive(serde::Deserialize)]
     /// struct Payment { cents: i64 }
     ///
-    /// fn start(store: PostgresStore) -> Inbox {
-    ///     let credit = store.transactional(|payment: Event<Payment>, mut tx| async move {
-    ///         let add = sqlx::query("UPDATE accounts SET balance = balance + $1");
-    ///         add.bind(payment.cents).execute(&mut *tx).await?;
-    ///         Ok(())
-    ///     });
-    ///     Inbox::builder(store).on("payment.succeeded", credit).start()
-    /// }
-    /// # }
+    /// let store = SqliteStore::open("sqlite::memory:").await?;
+    /// sqlx::query("CREATE TABLE ledger (cents)").execute(store.pool()).await?;
+    /// let credit = store.transactional(|payment: Event<Payment>, mut tx| async move {
+    ///     let add = sqlx::query("INSERT INTO ledger VALUES ($1)");
+    ///     add.bind(payment.cents).execute(&mut *tx).await?;
+    ///     Ok(())
+    /// });
+    /// let inbox = Inbox::builder(store).fallback(credit).build();
+    ///
+    /// inbox.accept([Event::new("shop", "evt_1", r#"{"cents":500}"#)]).await?;
+    /// assert_eq!(inbox.run_until_idle(std::time::Duration::from_secs(60)).await?.done(), 1);
+    /// # Ok(()) }
     /// ```
     pub fn transactional<T, F, H>(
         &self,
@@ -109,7 +134,7 @@ impl<D: Database> SqlStore<D> {
     ///
     /// On Postgres it is how long one may sit idle between statements, 30 s by default, so that a
     /// frozen process gives up its locks. On SQLite it is a handler's whole time, 2 s by default,
-    /// because nothing can be accepted meanwhile.
+    /// because nothing can be accepted meanwhile. It doesn't interrupt a statement.
     #[must_use]
     pub fn transaction_timeout(self, transaction_timeout: Duration) -> Self {
         Self { transaction_timeout, ..self }
@@ -123,12 +148,13 @@ impl<D: Database> SqlStore<D> {
         let completion = Completion::of(&event)
             .ok_or_else(|| Failure::permanent("a transactional handler runs only in an inbox"))?;
         let (turns, limit) = (&self.inner.turns, self.transaction_timeout);
-        let _turn = turns.handlers.acquire().await?;
+        let turn = turns.handlers.clone().acquire_owned().await?;
         turns.rest_if_due().await;
 
         let transaction =
             D::begin_for_handler(&self.inner.writers, limit).await.map_err(classify)?;
         let (transaction, began) = (Arc::new(Mutex::new(transaction)), Instant::now());
+        let mut loan = Loan(Some((transaction.clone(), turn)));
         let handled = handler(event, Transaction(transaction.clone().lock_owned().await));
         if D::HANDLER_EXCLUDES {
             let handled = tokio::time::timeout(limit, handled).await;
@@ -138,6 +164,7 @@ impl<D: Database> SqlStore<D> {
             handled.await?;
         }
 
+        let _turn = loan.0.take().map(|(_, turn)| turn);
         let transaction = Arc::into_inner(transaction).ok_or("the handler kept its transaction")?;
         let mut transaction = transaction.into_inner();
         D::script(&mut transaction, D::AFTER_HANDLER).await.map_err(classify)?;

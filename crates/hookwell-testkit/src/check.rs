@@ -107,6 +107,7 @@ fn judge(attempt: &Attempt, accepts_genuine: bool) -> (Verdict, String) {
         (false, Some(200..300)) => (Verdict::Failed, "; wanted a 4xx"),
         (false, _) if !accepts_genuine => (Verdict::Skipped, ", but genuine ones are refused too"),
         (false, Some(300..400 | 429 | 502..=504)) => (Verdict::Failed, "; that is no refusal"),
+        (false, Some(500..)) => (Verdict::Passed, "; a 4xx would say so better"),
         (false, _) => (Verdict::Passed, ""),
     };
     (verdict, format!("{attempt}{remark}"))

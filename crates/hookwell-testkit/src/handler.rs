@@ -9,7 +9,8 @@ use hookwell_receiver::{Event, Inbox, Payload, inbox::Report};
 /// The body is JSON text or a `serde_json::Value`. To set more, start from [`Event::new`].
 ///
 /// ```
-/// use hookwell_receiver::Event;
+/// # use hookwell_receiver as hookwell;
+/// use hookwell::Event;
 ///
 /// let event: Event<Vec<u32>> = hookwell_testkit::event("order.placed", "[1, 2]");
 /// assert_eq!((event.event_type(), event.len()), (Some("order.placed"), 2));
@@ -32,7 +33,8 @@ pub fn event<T: Payload>(event_type: &str, body: impl Display) -> Event<T> {
 /// worker takes the events first. A failed event runs again only if its backoff is zero.
 ///
 /// ```
-/// use hookwell_receiver::Inbox;
+/// # use hookwell_receiver as hookwell;
+/// use hookwell::Inbox;
 /// use hookwell_testkit::{event, run_until_idle};
 ///
 /// async fn handles_a_payment(inbox: &Inbox) {

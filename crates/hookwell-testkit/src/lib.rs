@@ -9,7 +9,8 @@
 //! | a store of your own | [`conformance`] |
 //!
 //! ```
-//! use hookwell_core::{Keys, Verifier, providers};
+//! # use hookwell_core as hookwell;
+//! use hookwell::{Keys, Verifier, providers};
 //! use hookwell_testkit::{Sender, Variant};
 //!
 //! let keys = Keys::new("whsec_example");

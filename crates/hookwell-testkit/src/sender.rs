@@ -21,7 +21,8 @@ const LONGEST_WAIT: Duration = Duration::from_hours(1);
 /// Plays a provider against one endpoint. Like a real one, it follows no redirect.
 ///
 /// ```no_run
-/// use hookwell_core::{Keys, providers};
+/// # use hookwell_core as hookwell;
+/// use hookwell::{Keys, providers};
 /// use hookwell_testkit::{Sender, Variant};
 ///
 /// # async fn run() -> Result<(), hookwell_testkit::Error> {

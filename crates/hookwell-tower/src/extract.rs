@@ -13,7 +13,8 @@ use http::request::Parts;
 /// `T` is the whole body. Leave it out to keep the bytes.
 ///
 /// ```
-/// use hookwell_tower::Webhook;
+/// # mod hookwell { pub use hookwell_tower as tower; }
+/// use hookwell::tower::Webhook;
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Payment { cents: u64 }

@@ -18,10 +18,10 @@ use crate::request::{chunks, head};
 /// A route that verifies each request, commits its events to an inbox, and then answers.
 ///
 /// ```
+/// # mod hookwell { pub use {hookwell_core::*, hookwell_receiver::*, hookwell_tower as tower}; }
 /// use axum::{Router, routing::post_service};
-/// use hookwell_core::Verifier;
-/// use hookwell_receiver::Inbox;
-/// use hookwell_tower::InboxService;
+/// use hookwell::{Inbox, Verifier};
+/// use hookwell::tower::InboxService;
 ///
 /// fn app(inbox: &Inbox, verifier: Verifier) -> Router {
 ///     Router::new().route("/hooks/clemta", post_service(InboxService::new(inbox, verifier)))

@@ -28,6 +28,9 @@ use crate::{
 /// The route gets the verified bytes as a `Request<Full<Bytes>>`, with the
 /// [`Event`](hookwell_receiver::Event) among its extensions. The [crate's page](crate) has an
 /// example.
+///
+/// Readiness is the route's, so a concurrency limit under this layer also counts the requests
+/// whose bodies are still arriving.
 #[derive(Debug, Clone)]
 pub struct WebhookLayer {
     receiver: Receiver,

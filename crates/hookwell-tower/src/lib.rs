@@ -4,10 +4,10 @@
 //! that stores events. Every answer is decided by the [`Receiver`](hookwell_receiver::Receiver).
 //!
 //! ```
+//! # mod hookwell { pub use {hookwell_core::*, hookwell_receiver::*, hookwell_tower as tower}; }
 //! use axum::{Router, body::Bytes, routing::post};
-//! use hookwell_core::{Keys, Verifier, providers};
-//! use hookwell_receiver::{MemoryStore, Receiver};
-//! use hookwell_tower::WebhookLayer;
+//! use hookwell::{Keys, MemoryStore, Receiver, Verifier, providers};
+//! use hookwell::tower::WebhookLayer;
 //!
 //! async fn handle(body: Bytes) {
 //!     println!("a genuine, new event of {} bytes", body.len());

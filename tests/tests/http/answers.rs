@@ -41,7 +41,7 @@ async fn a_filtered_type_is_acknowledged_and_dropped(case: Case) {
     }
     site.accepts(&provider.deliver("untyped", "{}")).await;
     site.refuses(&provider.typed("a", "other").with_body("{}"), 401, "signature_mismatch").await;
-    assert_eq!(site.ids().await, ["company_created", "invoice_paid"]);
+    assert_eq!(site.ids().await, ["company_created", "invoice_paid", "untyped"]);
 }
 
 async fn the_filter_trusts_the_body_over_a_header(case: Case) {

@@ -1,6 +1,12 @@
 //! Which deliveries are the same event, and which only claim to be.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, SystemTime},
+};
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
 use hookwell::{Dedupe, Field, MemoryStore, Message, Signer, Verifier, providers};
@@ -21,6 +27,7 @@ in_both_modes! {
     a_binding_survives_a_change_of_spelling,
     a_binding_covers_every_signature_of_a_rotation,
     an_id_from_the_body_needs_no_binding,
+    an_unsigned_body_is_bound_even_if_it_is_filtered_out,
 }
 
 inline! {
@@ -29,7 +36,7 @@ inline! {
     without_a_store_every_copy_runs,
 }
 
-in_the_inbox! { fifty_copies_are_stored_once }
+in_the_inbox! { fifty_copies_are_stored_once, a_stored_event_outlasts_the_tolerance }
 
 const ID: &str = "clement-event-id";
 const SIGNATURE: &str = "clement-signature";
@@ -138,6 +145,19 @@ async fn an_id_from_the_body_needs_no_binding(case: Case) {
     assert_eq!(site.ids().await, ["a"]);
 }
 
+async fn an_unsigned_body_is_bound_even_if_it_is_filtered_out(case: Case) {
+    let mailgun = Provider::new(providers::mailgun());
+    let site = case.serve(mailgun.receiver().only("failed")).await;
+    let captured = mailgun.typed("a", "opened");
+    site.accepts(&captured).await;
+    site.accepts(&captured).await;
+    let body = str::from_utf8(captured.body()).unwrap().replace("opened", "failed");
+    for forged in [body.replace(r#""id":"#, r#""no id":"#), body] {
+        site.refuses(&captured.with_body(forged), 409, "replayed").await;
+    }
+    site.assert_nothing_ran().await;
+}
+
 async fn fifty_copies_run_once(case: Case) {
     let (provider, site) = case.of(providers::clemta()).await;
     let request = provider.event("a");
@@ -156,6 +176,20 @@ async fn fifty_copies_are_stored_once(case: Case) {
     let (provider, site) = case.of(providers::clement()).await;
     let request = provider.event("a");
     join_all((0..50).map(|_| site.accepts(&request))).await;
+    assert_eq!(site.ids().await, ["a"]);
+}
+
+async fn a_stored_event_outlasts_the_tolerance(case: Case) {
+    let provider = Provider::new(providers::clemta());
+    let (signed_at, is_later) =
+        (SystemTime::now() - Duration::from_hours(1), Arc::new(AtomicBool::new(false)));
+    let later = is_later.clone();
+    let clock = move || if later.load(Relaxed) { SystemTime::now() } else { signed_at };
+    let site = case.serve(provider.verifier().with_clock(clock)).await;
+    let request = provider.sign(&Message::new("{}").with_id("a").with_time(signed_at));
+    site.accepts(&request).await;
+    is_later.store(true, Relaxed);
+    site.refuses(&request, 401, "timestamp_too_old").await;
     assert_eq!(site.ids().await, ["a"]);
 }
 

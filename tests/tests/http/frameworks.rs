@@ -86,6 +86,22 @@ fn every_extractor_reads_three_mebibytes() {
 }
 
 #[test]
+fn actixs_own_extractor_keeps_its_room_to_decompress() {
+    run(Box::pin(async {
+        let github = Provider::new(providers::github());
+        let mut rng = fastrand::Rng::with_seed(1);
+        let text = String::from_iter((0..1 << 20).map(|_| rng.digit(10)));
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        serde_json::to_writer(&mut gzip, &serde_json::json!({ "text": text })).unwrap();
+        let request = github.deliver("a", gzip.finish().unwrap()).at("/json");
+        let request =
+            request.with("content-encoding", "gzip").with("content-type", "application/json");
+        assert!(request.body().len() > 256 << 10);
+        assert_eq!(length_read(&actix_app(github.receiver()), &request).await, 1 << 20);
+    }));
+}
+
+#[test]
 fn every_extractor_reads_the_json_in_githubs_form() {
     in_each_app(async |github, server| {
         for (path, length) in [("/bytes", 14), ("/json", 3), ("/typed", 3)] {

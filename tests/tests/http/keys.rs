@@ -22,6 +22,8 @@ use crate::site::Case;
 in_both_modes! {
     keys_are_replaced_under_load_without_a_failed_request,
     an_expired_key_is_refused,
+    a_tenant_can_have_its_own_url,
+    a_lookup_that_overlaps_a_forget_is_not_kept,
     tenants_by_path_have_their_own_keys_and_ids,
     subscriptions_are_told_apart_by_a_header,
     a_lookup_is_cached_until_it_is_forgotten,
@@ -177,4 +179,39 @@ async fn a_stuck_lookup_times_out(case: Case) {
     let tenants = Tenants::by_path(provider.scheme(), |_| std::future::pending());
     let site = case.serve(tenants.lookup_timeout(Duration::from_millis(50))).await;
     site.refuses(&provider.event("a"), 503, "unavailable").await;
+}
+
+async fn a_tenant_can_have_its_own_url(case: Case) {
+    let url = |name: &str| format!("https://shop.example/hook/{name}");
+    let acme = Provider::new(providers::square().with_url(url("acme")));
+    let keys = acme.keys();
+    let tenants = Tenants::by_path(providers::square(), move |name| {
+        ready(Ok(Some(Tenant::new(&*name, keys.clone()).with_url(url(&name)))))
+    });
+    let site = case.serve_at("/hook/{tenant}", tenants.into()).await;
+    site.refuses(&acme.event("a").at("/hook/other"), 401, "signature_mismatch").await;
+    site.accepts(&acme.event("a").at("/hook/acme")).await;
+    assert_eq!(site.ids().await, ["a"]);
+}
+
+async fn a_lookup_that_overlaps_a_forget_is_not_kept(case: Case) {
+    let (directory, gate) = (Directory::default(), Arc::new(tokio::sync::Semaphore::new(0)));
+    let (old, lookup, waits) = (directory.enrol("1"), directory.lookup(), gate.clone());
+    let tenants = Tenants::by_header(old.scheme(), SUBSCRIPTION, move |name| {
+        let (found, gate) = (lookup(name), waits.clone());
+        async move {
+            drop(gate.acquire().await?);
+            found.await
+        }
+    });
+    let tenants = tenants.cache(10, PATIENCE * 10).lookup_timeout(PATIENCE);
+    let (site, request) =
+        (case.serve(tenants.clone()).await, old.event("a").with(SUBSCRIPTION, "1"));
+    tokio::join!(site.accepts(&request), async {
+        until("the lookup", async || directory.lookups.load(Ordering::Relaxed) == 1).await;
+        directory.enrol("1");
+        tenants.forget("1").await;
+        gate.add_permits(1);
+    });
+    site.refuses(&request, 401, "signature_mismatch").await;
 }

@@ -8,7 +8,7 @@ use hookwell::{
     store::{Fence, Settlement, Take},
 };
 use hookwell_tests::wait::{PATIENCE, soon, until};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc};
 
 use crate::support::{Database, Log, event, idle, stored, until_count};
 
@@ -16,6 +16,8 @@ on_each_database! {
     a_slow_handler_keeps_its_lease,
     a_dead_process_loses_its_lease,
     an_event_that_kills_its_process_ends_as_a_dead_letter,
+    events_that_died_together_are_tried_apart,
+    a_handler_that_blocks_past_its_timeout_keeps_its_lease,
     a_handler_whose_lease_is_lost_is_cancelled,
     shutdown_lets_handlers_finish,
     shutdown_releases_what_outlasts_it,
@@ -73,6 +75,39 @@ async fn an_event_that_kills_its_process_ends_as_a_dead_letter(database: Databas
     let seen = stored(&inbox, "1").await;
     assert_eq!(seen.event().attempt(), 2);
     assert!(seen.last_error().unwrap().contains("its process died"));
+}
+
+async fn events_that_died_together_are_tried_apart(database: Database) {
+    let handler = |event: Event, alone: Arc<Semaphore>| async move {
+        let _alone = alone.try_acquire()?;
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        assert_eq!(event.attempt(), 3);
+        Ok(())
+    };
+    let alone = Arc::new(Semaphore::new(1));
+    let inbox = database.replica().await.max_attempts(3).on_with_state("*", alone, handler).build();
+    inbox.accept((0..5).map(|n| event(&n.to_string(), "a"))).await.unwrap();
+    for _ in 0..2 {
+        let take = Take::new("default", 5, Duration::ZERO);
+        assert_eq!(inbox.store().take(&take).await.unwrap().len(), 5);
+    }
+    let report = idle(&inbox).await;
+    assert_eq!((report.done(), report.dead()), (5, 0));
+}
+
+async fn a_handler_that_blocks_past_its_timeout_keeps_its_lease(database: Database) {
+    const LEASE: Duration = Duration::from_secs(3);
+
+    let blocks = |event: Event, log: Log| async move {
+        log.push(event.id());
+        tokio::task::block_in_place(|| std::thread::sleep(LEASE * 2));
+        Ok(())
+    };
+    let (log, builder) = (Log::default(), database.replica().await.lease(LEASE));
+    let inbox = builder.handler_timeout(LEASE / 10).on_with_state("*", log.clone(), blocks).start();
+    inbox.accept([event("1", "a")]).await.unwrap();
+    until_count(&inbox, State::Done, 1).await;
+    assert_eq!(log.lines(), ["1"]);
 }
 
 /// Starts a handler that never ends. The channel closes when it is cancelled.

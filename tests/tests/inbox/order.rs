@@ -136,10 +136,11 @@ async fn order_survives_a_pause(database: Database) {
 
 async fn order_survives_a_spell_without_handlers(database: Database) {
     let (log, old) = (Log::default(), database.replica().await.build());
-    old.accept((0..520).map(|n| ordered(n).with_event_type(["b", "a"][usize::from(n > 3)])))
+    old.accept((0..2100).map(|n| ordered(n).with_event_type(["b", "a"][usize::from(n > 3)])))
         .await
         .unwrap();
-    assert_eq!(idle(&old).await.unhandled(), 520);
+    // More than are taken up at once, and too many to put away one by one.
+    database.execute("UPDATE hookwell_events SET state = 'unhandled'").await;
 
     let new = database.replica().await.fallback(log.handler("")).start();
     hookwell_tests::wait::until("some events", async || log.lines().len() >= 10).await;

@@ -8,7 +8,7 @@ use std::sync::{
 use hookwell::{
     Inbox, PostgresStore, SqliteStore,
     inbox::{Builder, State},
-    store::{Fence, Settlement, Take},
+    store::{Fence, Scope, Settlement, Take},
 };
 use hookwell_tests::wait::{PATIENCE, until};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, sqlite::SqlitePoolOptions};
@@ -50,8 +50,8 @@ async fn work(builder: Builder) {
         }
         let inline = event(&format!("inline {round}"), "a");
         inbox.dedupe().run(&inline, async { Ok::<_, ()>(()) }).await.unwrap().unwrap();
-        assert_eq!(store.adopt("default", &["new.*".into()]).await.unwrap(), 0);
-        store.tidy("default").await.unwrap();
+        assert_eq!(store.adopt(&Scope::new("default"), &["new.*".into()]).await.unwrap(), 0);
+        store.tidy(&Scope::new("default")).await.unwrap();
     }
 }
 

@@ -12,6 +12,7 @@ use hookwell_tests::{
     servers::fresh_postgres,
     wait::{PATIENCE, until},
 };
+use sqlx::Executor;
 use tempfile::TempDir;
 
 pub(crate) struct Database {
@@ -31,6 +32,17 @@ impl Database {
 
     pub(crate) fn is_sqlite(&self) -> bool {
         self.folder.is_some()
+    }
+
+    pub(crate) async fn execute(&self, sql: &'static str) {
+        match self.is_sqlite() {
+            true => {
+                _ = SqliteStore::open(&self.url).await.unwrap().pool().execute(sql).await.unwrap()
+            }
+            false => drop(
+                PostgresStore::open(&self.url).await.unwrap().pool().execute(sql).await.unwrap(),
+            ),
+        }
     }
 
     /// An inbox with connections of its own, as another process would have.

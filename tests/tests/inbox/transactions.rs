@@ -152,3 +152,24 @@ async fn postgres_syncs_its_commits_even_if_the_application_does_not() {
     let row = pool.fetch_one("SELECT synced FROM hookwell_events").await.unwrap();
     assert_eq!(row.get::<&str, _>(0), "on");
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn postgres_statements_that_outlive_their_handlers_leave_connections_free() {
+    let url = Database::postgres().await.url;
+    let pool = PgPoolOptions::new().max_connections(4).connect(&url).await.unwrap();
+    let store = PostgresStore::from_pool(pool.clone()).await.unwrap();
+    pool.execute(TABLE).await.unwrap();
+    let mut migration = PgPool::connect(&url).await.unwrap().begin().await.unwrap();
+    migration.execute("LOCK TABLE effects").await.unwrap();
+
+    let stuck = store.transactional(|_: Event, mut tx| async move {
+        tx.execute(EFFECT).await?;
+        Ok(())
+    });
+    let builder = quick(Inbox::builder(store)).handler_timeout(Duration::from_millis(200));
+    let inbox = builder.max_attempts(4).fallback(stuck).start();
+    inbox.accept((0..4).map(|n| event(&n.to_string(), "a"))).await.unwrap();
+    until_count(&inbox, State::Dead, 4).await;
+    assert_eq!(inbox.accept([event("late", "a")]).await.unwrap(), 1);
+}

@@ -8,7 +8,7 @@ use hookwell::{
     inbox::{Filter, State, Stats, StoredEvent},
     store::{
         Bind, Binding, Checkpoint, CheckpointStore, Claim, DedupeStore, Fence, InboxStore, Key,
-        Lease, NewEvent, Page, Settlement, StoreError, Take, async_trait,
+        Lease, Listing, NewEvent, Scope, Settlement, StoreError, Take, async_trait,
     },
 };
 use hookwell_testkit::conformance;
@@ -129,48 +129,46 @@ impl InboxStore for Broken {
         self.sound.settle(&settlement).await
     }
 
-    async fn adopt(&self, consumer: &str, handled: &[Selector]) -> Answer<u64> {
-        self.sound.adopt(consumer, handled).await
+    async fn adopt(&self, scope: &Scope, handled: &[Selector]) -> Answer<u64> {
+        self.sound.adopt(scope, handled).await
     }
 
-    async fn tidy(&self, consumer: &str) -> Answer<u64> {
-        self.sound.tidy(consumer).await
+    async fn tidy(&self, scope: &Scope) -> Answer<u64> {
+        self.sound.tidy(scope).await
     }
 
-    async fn list(&self, page: &Page) -> Answer<Vec<StoredEvent>> {
+    async fn list(&self, page: &Listing) -> Answer<Vec<StoredEvent>> {
         self.sound.list(page).await
     }
 
-    async fn stats(&self, consumer: &str, filter: &Filter) -> Answer<Stats> {
+    async fn stats(&self, scope: &Scope, filter: &Filter) -> Answer<Stats> {
         let all = Filter::new();
-        self.sound
-            .stats(consumer, if self.flaw == CountsWithoutFilter { &all } else { filter })
-            .await
+        self.sound.stats(scope, if self.flaw == CountsWithoutFilter { &all } else { filter }).await
     }
 
-    async fn requeue(&self, consumer: &str, events: &[StoredEvent]) -> Answer<u64> {
-        self.sound.requeue(consumer, events).await
+    async fn retry(&self, scope: &Scope, events: &[StoredEvent]) -> Answer<u64> {
+        self.sound.retry(scope, events).await
     }
 
-    async fn erase(&self, consumer: &str, events: &[StoredEvent], keep: Duration) -> Answer<u64> {
+    async fn purge(&self, scope: &Scope, events: &[StoredEvent]) -> Answer<u64> {
         let spared = |it: &StoredEvent| self.flaw == SparesDeadLetters && it.state() == State::Dead;
         let events = Vec::from_iter(events.iter().filter(|it| !spared(it)).cloned());
-        self.sound.erase(consumer, &events, keep).await
+        self.sound.purge(scope, &events).await
     }
 
-    async fn pause(&self, consumer: &str, selector: &Selector) -> Answer<()> {
+    async fn pause(&self, scope: &Scope, selector: &Selector) -> Answer<()> {
         let any_source = Selector::from_iter(selector.types());
         self.sound
-            .pause(consumer, if self.flaw == PausesEverySource { &any_source } else { selector })
+            .pause(scope, if self.flaw == PausesEverySource { &any_source } else { selector })
             .await
     }
 
-    async fn resume(&self, consumer: &str, selector: &Selector) -> Answer<u64> {
-        self.sound.resume(consumer, selector).await
+    async fn resume(&self, scope: &Scope, selector: &Selector) -> Answer<u64> {
+        self.sound.resume(scope, selector).await
     }
 
-    async fn pauses(&self, consumer: &str) -> Answer<Vec<Selector>> {
-        self.sound.pauses(consumer).await
+    async fn pauses(&self, scope: &Scope) -> Answer<Vec<Selector>> {
+        self.sound.pauses(scope).await
     }
 }
 
@@ -189,7 +187,7 @@ async fn each_flaw_breaks_its_own_rule() {
         (IgnoresOrder, "events of one key run one at a time"),
         (NeverSetsAside, "an event that is set aside"),
         (CountsWithoutFilter, "list and stats filter"),
-        (SparesDeadLetters, "an erased event is only a done id"),
+        (SparesDeadLetters, "a purged event is only a done id"),
         (PausesEverySource, "a pause stops the selected events"),
     ];
     join_all(cases.map(async |(flaw, rule)| {

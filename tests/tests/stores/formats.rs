@@ -13,7 +13,9 @@ use futures_util::TryStreamExt;
 use hookwell::{
     Event, Selector,
     inbox::{Filter, State},
-    store::{Bind, Binding, Checkpoint, Claim, Fence, Key, Lease, NewEvent, Settlement, Take},
+    store::{
+        Bind, Binding, Checkpoint, Claim, Fence, Key, Lease, NewEvent, Scope, Settlement, Take,
+    },
 };
 use hookwell_testkit::run_until_idle;
 use hookwell_tests::{database::Database, servers, wait::PATIENCE};
@@ -73,7 +75,10 @@ async fn write(database: &Database) {
     settle(arrival("backing off"), &to(State::Pending)).await;
     settle(in_line("set aside", 1), &|lease| to(State::Pending)(lease).with_sets_aside(true)).await;
 
-    store.pause("default", &Selector::from("refund.*").with_source("shop")).await.unwrap();
+    store
+        .pause(&Scope::new("default"), &Selector::from("refund.*").with_source("shop"))
+        .await
+        .unwrap();
     // The last one's worker dies at once.
     for (id, duration) in [("paused", CENTURY), ("running", CENTURY), ("crashed", Duration::ZERO)] {
         store.accept(vec![arrival(id)]).await.unwrap();
@@ -93,7 +98,7 @@ async fn write(database: &Database) {
     store.lock(&job).await.unwrap().unwrap();
     assert_eq!(store.save(&job, &Checkpoint::new("position")).await.unwrap(), Fence::Held);
     assert_eq!(store.unlock(&job).await.unwrap(), Fence::Held);
-    while store.tidy("default").await.unwrap() > 0 {}
+    while store.tidy(&Scope::new("default")).await.unwrap() > 0 {}
 }
 
 async fn assert_contents(database: &Database) {

@@ -68,7 +68,7 @@ async fn the_application_may_run_our_schema_itself_on_sqlite() {
     assert!(!file.path().exists());
     let pool = SqlitePool::connect(&format!("{}?mode=rwc", file.url())).await.unwrap();
     assert_no_tables(&file.url()).await;
-    migrator(&[SqliteStore::SCHEMA]).await.run(&pool).await.unwrap();
+    migrator(SqliteStore::MIGRATIONS).await.run(&pool).await.unwrap();
     assert_works(open_existing(&file.url()).await.unwrap().inbox(), "a").await;
 }
 
@@ -82,7 +82,7 @@ async fn the_application_may_run_our_schema_itself_and_grant_only_rows_on_postgr
          GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
     );
     let pool = PgPool::connect(&url).await.unwrap();
-    migrator(&[PostgresStore::SCHEMA, &grant]).await.run(&pool).await.unwrap();
+    migrator(&[PostgresStore::MIGRATIONS, &[&grant]].concat()).await.run(&pool).await.unwrap();
     let store = PostgresStore::open(&format!("{url}?user={role}")).await.unwrap();
     assert_eq!(
         column(&Database::Postgres(store.clone()), "SELECT current_user::text").await,

@@ -8,6 +8,7 @@ use std::{
 
 use hookwell::{Dedupe, Event, Inbox, PostgresStore, RedisStore, RunError};
 use hookwell_tests::{
+    serve::Route,
     servers::{self, Server},
     wait::until,
 };
@@ -15,7 +16,7 @@ use sqlx::{Connection, PgConnection};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::support::{Site, assert_unavailable};
+use crate::support::{Runs, Site, assert_unavailable, event};
 
 async fn survives_a_restart(site: Site, mut server: Server) {
     site.deliver("before").await;
@@ -57,8 +58,37 @@ async fn inline_mode_survives_a_redis_restart() {
     survives_a_restart(Site::inline(store), server).await;
 }
 
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_worker_keeps_its_events_through_an_outage_longer_than_their_lease() {
+    const LEASE: Duration = Duration::from_secs(6);
+
+    let (mut server, runs, go) =
+        (Server::postgres().await, Runs::default(), CancellationToken::new());
+    let handler = async |event: Event, (runs, go): (Runs, CancellationToken)| {
+        runs.handle(event).await;
+        go.cancelled().await;
+        Ok(())
+    };
+    let inbox = Inbox::builder(PostgresStore::open(server.url()).await.unwrap())
+        .on_with_state("*", (runs.clone(), go.clone()), handler)
+        .lease(LEASE)
+        .store_timeout(LEASE / 4)
+        .start();
+    let deliver = async |id| {
+        until("the store", async || inbox.accept([event(id)]).await.is_ok()).await;
+        until("the handler", async || runs.in_order().iter().any(|it| it == id)).await;
+    };
+    deliver("before").await;
+    server.stop().await;
+    tokio::time::sleep(LEASE).await;
+    server.start().await;
+    deliver("after").await;
+    assert_eq!(runs.in_order(), ["before", "after"]);
+}
+
 async fn a_completion_waits_for_the_store(dedupe: Dedupe, mut server: Server) {
-    let (dedupe, event) = (dedupe.lease(LEASE), Event::new("shop", "a", ""));
+    let (dedupe, event) = (dedupe.lease(LEASE), event("a"));
     let handler = async {
         server.stop().await;
         Ok::<_, ()>("charged")

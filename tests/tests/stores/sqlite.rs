@@ -134,3 +134,25 @@ async fn two_processes_write_one_file() {
     let log = std::fs::read_to_string(log).unwrap();
     assert!(!log.contains("locked"), "{log}");
 }
+
+#[tokio::test]
+async fn a_dead_letter_is_announced_though_its_commit_outlasts_the_deadline() {
+    let (file, (dead, mut announced)) = (File::new(), tokio::sync::mpsc::unbounded_channel());
+    let store = SqliteStore::open(file.path()).await.unwrap();
+    let locks_and_fails = async |_: hookwell::Event, pool: sqlx::SqlitePool| {
+        let lock = pool.begin_with("BEGIN IMMEDIATE").await?;
+        tokio::spawn(async move {
+            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+            drop(lock);
+        });
+        Err(hookwell::Failure::permanent("no"))
+    };
+    let patient = Inbox::builder(store.clone()).store_timeout(hookwell_tests::wait::PATIENCE);
+    patient.build().accept([event("a")]).await.unwrap();
+    let _inbox = Inbox::builder(store.clone())
+        .on_with_state("*", store.pool().clone(), locks_and_fails)
+        .on_dead_letter(move |it| _ = dead.send(it.event().id().to_owned()))
+        .store_timeout(std::time::Duration::from_secs(1))
+        .start();
+    assert_eq!(hookwell_tests::wait::soon("the callback", announced.recv()).await.unwrap(), "a");
+}

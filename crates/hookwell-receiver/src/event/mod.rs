@@ -21,7 +21,8 @@ use crate::{receiver::Origin, store::Completion};
 /// One event: its body read as a `T`, and what is known about it. It dereferences to `T`.
 ///
 /// ```
-/// use hookwell_receiver::Event;
+/// # use hookwell_receiver as hookwell;
+/// use hookwell::Event;
 ///
 /// #[derive(serde::Deserialize)]
 /// struct Payment { cents: u64 }

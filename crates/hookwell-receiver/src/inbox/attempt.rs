@@ -2,20 +2,24 @@
 
 use std::{
     any::Any,
+    future::pending,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Instant,
 };
 
+use futures_util::FutureExt;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::{Shared, State, StoredEvent, builder::Config, handlers::Handler, worker::Signals};
+use super::{
+    Filter, Shared, State, StoredEvent, builder::Config, handlers::Handler, worker::Signals,
+};
 use crate::{
     Failure,
     failure::Retry,
-    store::{Completion, Fence, Lease, Settlement},
+    store::{Completion, Fence, Lease, Listing, Settlement},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -148,7 +152,8 @@ impl Attempt<'_> {
         };
         // Nobody may get the event until the handler has really stopped, and it may finish first.
         task.abort();
-        match task.await {
+        let renewals = terms.until_lost(&**store, &self.lease).then(|()| pending());
+        match tokio::select! { joined = task => joined, never = renewals => never } {
             Ok(Ok(())) => Ended::Returned(Ok(())),
             _ => cut_short,
         }
@@ -180,6 +185,8 @@ impl Attempt<'_> {
         let Config { terms, store, .. } = self.config;
         match terms.persist(|| store.settle(&settlement), self.signals.abort.cancelled()).await {
             Ok(Fence::Held) => {}
+            // A try that timed out may have committed, and a dead letter must not go unannounced.
+            Ok(Fence::Lost) if settlement.state() == State::Dead && self.is_dead().await => {}
             Ok(Fence::Lost) => {
                 tracing::warn!("the lease was lost before the result was recorded");
                 return Outcome::Lost;
@@ -202,6 +209,14 @@ impl Attempt<'_> {
             _ => tracing::debug!(outcome = outcome.name(), "attempt ended"),
         }
         outcome
+    }
+
+    async fn is_dead(&self) -> bool {
+        let (Config { terms, store, .. }, key) = (self.config, self.lease.key());
+        let dead =
+            Filter::new().with_source(key.source()).with_id(key.id()).with_state(State::Dead);
+        let listing = Listing::new(key.consumer(), dead, 1).with_bodies(false);
+        terms.call(store.list(&listing)).await.is_ok_and(|found| !found.is_empty())
     }
 
     fn announce_dead(&self, settlement: &Settlement) {

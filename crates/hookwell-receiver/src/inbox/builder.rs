@@ -168,8 +168,8 @@ impl Builder {
     /// Makes the inbox with no background tasks: to accept only, to operate on it, or to
     /// [run it until idle](Inbox::run_until_idle).
     pub fn build(self) -> Inbox {
-        let (wake, signals, tasks) = Default::default();
-        Inbox(Arc::new(Shared { config: self.0, wake, signals, tasks }))
+        let (wake, probation, signals, tasks) = Default::default();
+        Inbox(Arc::new(Shared { config: self.0, wake, probation, signals, tasks }))
     }
 
     /// Makes the inbox and starts its workers, which run until [`Inbox::shutdown`].

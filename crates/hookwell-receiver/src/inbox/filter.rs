@@ -7,7 +7,8 @@ use super::State;
 /// Chooses events to list, count, retry or purge. An event must meet every condition.
 ///
 /// ```
-/// use hookwell_receiver::inbox::{Filter, State};
+/// # use hookwell_receiver as hookwell;
+/// use hookwell::inbox::{Filter, State};
 ///
 /// let failed_invoices = Filter::new().with_event_type("invoice.*").with_state(State::Dead);
 /// let one_person = Filter::new().with_value("/data/email", "someone@example.com");

@@ -6,13 +6,17 @@ mod filter;
 mod handlers;
 mod operate;
 mod policy;
+mod report;
 mod stored;
 mod upkeep;
 mod worker;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::{Mutex, Notify},
+    time::timeout,
+};
 use tokio_util::task::TaskTracker;
 
 pub use self::{
@@ -20,8 +24,8 @@ pub use self::{
     filter::Filter,
     operate::Change,
     policy::{Backoff, Order},
+    report::Report,
     stored::{State, Stats, StoredEvent},
-    worker::Report,
 };
 use self::{builder::Config, worker::Signals};
 use crate::{
@@ -33,19 +37,27 @@ use crate::{
 /// A durable queue between an endpoint and its handlers. Clones share everything.
 ///
 /// ```
-/// use hookwell_receiver::{Event, Inbox, store::InboxStore};
+/// # mod hookwell { pub use {hookwell_receiver::*, hookwell_sqlx::*}; }
+/// use hookwell::{Event, Inbox, SqliteStore};
+/// use std::time::Duration;
 ///
 /// #[derive(serde::Deserialize)]
-/// struct Invoice { id: String }
+/// struct Invoice { cents: u64 }
 ///
-/// fn start(store: impl InboxStore) -> Inbox {
-///     Inbox::builder(store)
-///         .on("invoice.paid", |invoice: Event<Invoice>| async move {
-///             println!("{} was paid", invoice.id);
-///             Ok(())
-///         })
-///         .start()
-/// }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let inbox = Inbox::builder(SqliteStore::open("sqlite::memory:").await?)
+///     .on("invoice.paid", |invoice: Event<Invoice>| async move {
+///         println!("{} cents were paid", invoice.cents);
+///         Ok(())
+///     })
+///     .build();
+///
+/// // A server has an `InboxService` to accept, and calls `start` in place of `build`.
+/// let event = Event::new("shop", "evt_1", r#"{"cents":500}"#).with_event_type("invoice.paid");
+/// inbox.accept([event.clone(), event]).await?;
+/// assert_eq!(inbox.run_until_idle(Duration::from_secs(60)).await?.done(), 1);
+/// # Ok(()) }
 /// ```
 #[derive(Clone)]
 pub struct Inbox(Arc<Shared>);
@@ -54,6 +66,8 @@ struct Shared {
     config: Config,
     /// Tells this process's workers that there may be work. Other processes poll.
     wake: Notify,
+    /// Held while an event runs that may have killed a process.
+    probation: Arc<Mutex<()>>,
     signals: Signals,
     tasks: TaskTracker,
 }

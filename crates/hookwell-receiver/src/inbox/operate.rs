@@ -12,7 +12,7 @@ use hookwell_core::json;
 use super::{Filter, Inbox, State, Stats, StoredEvent};
 use crate::{
     Selector,
-    store::{Page, StoreError},
+    store::{Listing, Scope, StoreError},
 };
 
 /// Operating an inbox. These work from any process, with or without handlers.
@@ -35,7 +35,7 @@ impl Inbox {
     /// If the store fails.
     pub async fn stats(&self, filter: &Filter) -> Result<Stats, StoreError> {
         if filter.value.is_none() {
-            return self.0.config.store.stats(self.consumer(), filter).await;
+            return self.0.config.store.stats(&self.scope(), filter).await;
         }
         let counted = self.list(filter).try_fold(Stats::default(), async |mut stats, stored| {
             stats.add(
@@ -67,7 +67,7 @@ impl Inbox {
     ///
     /// If the store fails.
     pub async fn pause(&self, selector: impl Into<Selector>) -> Result<(), StoreError> {
-        self.0.config.store.pause(self.consumer(), &selector.into()).await
+        self.0.config.store.pause(&self.scope(), &selector.into()).await
     }
 
     /// Lifts the pauses that lie within the selector, and returns how many.
@@ -76,7 +76,7 @@ impl Inbox {
     ///
     /// If the store fails.
     pub async fn resume(&self, selector: impl Into<Selector>) -> Result<u64, StoreError> {
-        let lifted = self.0.config.store.resume(self.consumer(), &selector.into()).await?;
+        let lifted = self.0.config.store.resume(&self.scope(), &selector.into()).await?;
         self.0.wake.notify_one();
         Ok(lifted)
     }
@@ -87,18 +87,19 @@ impl Inbox {
     ///
     /// If the store fails.
     pub async fn pauses(&self) -> Result<Vec<Selector>, StoreError> {
-        self.0.config.store.pauses(self.consumer()).await
+        self.0.config.store.pauses(&self.scope()).await
     }
 
-    fn consumer(&self) -> &str {
-        &self.0.config.terms.consumer
+    fn scope(&self) -> Scope {
+        self.0.config.terms.scope()
     }
 
     fn pages(&self, filter: &Filter, bodies: bool) -> impl Pages + use<> {
         // Bodies can be megabytes each.
         let bodies = bodies || filter.value.is_some();
         let limit = if bodies { 32 } else { 500 };
-        let first = Page::new(self.consumer(), filter.clone(), limit).with_bodies(bodies);
+        let first =
+            Listing::new(self.scope().consumer(), filter.clone(), limit).with_bodies(bodies);
         stream::try_unfold((self.store(), first), |(store, page)| async move {
             let mut events = store.list(&page).await?;
             let Some(last) = events.last().map(StoredEvent::position) else { return Ok(None) };
@@ -148,15 +149,15 @@ impl Change<'_> {
         if !purges && filter.until().is_none() {
             filter = filter.with_until(SystemTime::now());
         }
-        let (config, consumer) = (&inbox.0.config, inbox.consumer());
+        let (store, scope) = (&inbox.0.config.store, inbox.scope());
         let mut pages = std::pin::pin!(inbox.pages(&filter, false));
         let mut changed = 0;
         while let Some(mut events) = pages.try_next().await? {
             events.retain(|it| it.has_body() && (purges || it.state() != State::Running));
             changed += match purges {
                 _ if dry_run || events.is_empty() => events.len() as u64,
-                true => config.store.erase(consumer, &events, config.terms.retention).await?,
-                false => config.store.requeue(consumer, &events).await?,
+                true => store.purge(&scope, &events).await?,
+                false => store.retry(&scope, &events).await?,
             };
             inbox.0.wake.notify_one();
         }

@@ -37,8 +37,9 @@ impl Backoff {
 /// Which events run one at a time, by creation time and then arrival, across all processes.
 ///
 /// ```
+/// # use hookwell_receiver as hookwell;
 /// use std::time::Duration;
-/// use hookwell_receiver::inbox::Order;
+/// use hookwell::inbox::Order;
 ///
 /// let per_customer = Order::by_pointer("/data/customer").with_settle_delay(Duration::from_secs(2));
 /// ```

@@ -33,7 +33,7 @@ pub(super) async fn once(shared: &Shared, signals: &Signals) -> Result<(), Store
 
 async fn tidy(shared: &Shared) -> Result<(), StoreError> {
     let (store, terms) = (&shared.config.store, &shared.config.terms);
-    while terms.call(store.tidy(&terms.consumer)).await? > 0 {}
+    while terms.call(store.tidy(&terms.scope())).await? > 0 {}
     Ok(())
 }
 
@@ -42,7 +42,8 @@ async fn publish_gauges(shared: &Shared) -> Result<(), StoreError> {
 
     let consumer = &shared.config.terms.consumer;
     let filter = UNFINISHED.into_iter().fold(Filter::new(), Filter::with_state);
-    let stats = shared.config.store.stats(consumer, &filter);
+    let scope = shared.config.terms.scope();
+    let stats = shared.config.store.stats(&scope, &filter);
     let stats = tokio::time::timeout(Duration::from_mins(1), stats)
         .await
         .map_err(StoreError::transient)??;

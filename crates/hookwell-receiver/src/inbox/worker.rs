@@ -1,19 +1,23 @@
 //! The loop that takes events and starts their attempts.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures_util::{
+    FutureExt,
+    future::{join_all, try_join_all},
+};
 use tokio::{
-    task::JoinSet,
+    task::{Id, JoinError, JoinSet},
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Shared, State,
+    Report, Shared, State, StoredEvent,
     attempt::{self, Outcome},
     builder::Config,
 };
-use crate::store::{StoreError, Take};
+use crate::store::{Lease, Settlement, StoreError, Take};
 
 /// How often to look for unhandled events, and to try a store that has failed.
 const SLOW_POLL: Duration = Duration::from_secs(1);
@@ -38,50 +42,14 @@ pub(super) enum Until {
     Stopped,
 }
 
-/// What [`Inbox::run_until_idle`](super::Inbox::run_until_idle) did, counted in attempts.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Report {
-    outcomes: [u64; Outcome::COUNT],
-    idle: bool,
-}
-
-impl Report {
-    /// Events handled.
-    pub fn done(&self) -> u64 {
-        self.outcomes[Outcome::Done as usize]
-    }
-
-    /// Failures that will be retried.
-    pub fn failed(&self) -> u64 {
-        self.outcomes[Outcome::Failed as usize]
-    }
-
-    /// New dead letters.
-    pub fn dead(&self) -> u64 {
-        self.outcomes[Outcome::Dead as usize]
-    }
-
-    /// Events that no handler selected.
-    pub fn unhandled(&self) -> u64 {
-        self.outcomes[Outcome::Unhandled as usize]
-    }
-
-    /// Attempts that were cut short, or whose result could not be recorded.
-    pub fn interrupted(&self) -> u64 {
-        self.outcomes[Outcome::Released as usize] + self.outcomes[Outcome::Lost as usize]
-    }
-
-    /// Whether it ran out of work, rather than out of time.
-    pub fn is_idle(&self) -> bool {
-        self.idle
-    }
-}
-
 struct Worker<'a> {
     shared: &'a Arc<Shared>,
     signals: &'a Signals,
     attempts: JoinSet<Outcome>,
+    leases: HashMap<Id, Lease>,
     next_adoption: Instant,
+    last_take: Instant,
+    largest_take: usize,
     report: Report,
 }
 
@@ -91,10 +59,18 @@ pub(super) async fn run(
     signals: &Signals,
     until: Until,
 ) -> Result<Report, StoreError> {
-    let (attempts, report) = Default::default();
-    let mut worker = Worker { shared, signals, attempts, next_adoption: Instant::now(), report };
+    let mut worker = Worker {
+        shared,
+        signals,
+        attempts: JoinSet::new(),
+        leases: HashMap::new(),
+        next_adoption: Instant::now(),
+        last_take: Instant::now(),
+        largest_take: usize::MAX,
+        report: Report::default(),
+    };
     let result = worker.work(until).await;
-    while let Some(finished) = worker.attempts.join_next().await {
+    while let Some(finished) = worker.attempts.join_next_with_id().await {
         worker.count(finished);
     }
     result.map(|()| worker.report)
@@ -120,7 +96,7 @@ impl Worker<'_> {
                     break;
                 }
                 tokio::select! {
-                    Some(finished) = self.attempts.join_next() => self.count(finished),
+                    Some(finished) = self.attempts.join_next_with_id() => self.count(finished),
                     () = wake.notified() => {}
                     () = sleep(config.poll_interval) => {}
                     () = stop.cancelled() => {}
@@ -128,7 +104,7 @@ impl Worker<'_> {
             }
             // Attempts that shared a commit end together, and should share the next take.
             tokio::task::yield_now().await;
-            while let Some(finished) = self.attempts.try_join_next() {
+            while let Some(finished) = self.attempts.try_join_next_with_id() {
                 self.count(finished);
             }
         }
@@ -137,41 +113,79 @@ impl Worker<'_> {
 
     /// Starts attempts in the free slots, and says whether to ask again at once.
     async fn fill(&mut self) -> Result<bool, StoreError> {
-        let free = self.shared.config.concurrency - self.attempts.len();
+        let Config { store, terms, concurrency, .. } = &self.shared.config;
+        let free = concurrency - self.attempts.len();
         if free == 0 {
             return Ok(false);
         }
-        let mut more = Instant::now() >= self.next_adoption && self.adopt().await?;
-        let Config { store, terms, .. } = &self.shared.config;
-        let take = Take::new(terms.consumer.clone(), free, terms.lease);
-        for stored in terms.call(store.take(&take)).await? {
-            if stored.state() == State::Running {
-                let lease = take.lease(stored.event()).with_retention(terms.retention);
-                let signals = self.signals.clone();
-                self.attempts.spawn(attempt::run(self.shared.clone(), signals, stored, lease));
-            } else {
-                more = true;
-            }
-        }
-        Ok(more)
+        let more = Instant::now() >= self.next_adoption && self.adopt().await?;
+        self.secure_leases().await?;
+        let limit = free.min(self.largest_take);
+        let take = Take::new(terms.consumer.clone(), limit, terms.lease);
+        // A take may fail for the size of its bodies, so the next starts small.
+        let taken = terms.call(store.take(&take)).await.inspect_err(|_| self.largest_take = 1)?;
+        (self.largest_take, self.last_take) = (self.largest_take.saturating_mul(2), Instant::now());
+
+        let held_back = limit < free && taken.len() == limit;
+        let (running, put_away) = taken.into_iter().partition(|it| it.state() == State::Running);
+        self.start(&take, running).await;
+        Ok(more || held_back || !Vec::is_empty(&put_away))
     }
 
-    /// Takes up unhandled events that this process can handle, and says whether more are left.
-    ///
-    /// Several batches go first, so that ordered events are back in line before any runs. Not all
-    /// of them: an older process may be putting them away as fast.
+    /// After an outage or a pause our own leases may have run out, and a take would start a second
+    /// copy of what is running here, or has finished and is not yet recorded.
+    async fn secure_leases(&self) -> Result<(), StoreError> {
+        let Config { store, terms, .. } = &self.shared.config;
+        if self.last_take.elapsed() >= terms.renewal_period() {
+            let _ =
+                try_join_all(self.leases.values().map(|it| terms.call(store.renew(it)))).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, take: &Take, events: Vec<StoredEvent>) {
+        let (Config { store, terms, .. }, probation) =
+            (&self.shared.config, &self.shared.probation);
+        let (mut starting, mut waiting) = (Vec::new(), Vec::new());
+        for stored in events {
+            let lease = take.lease(stored.event()).with_retention(terms.retention);
+            match may_kill_its_process(&stored)
+                .then(|| probation.clone().try_lock_owned())
+                .transpose()
+            {
+                Ok(turn) => starting.push((stored, lease, turn)),
+                Err(_) => waiting.push(Settlement::new(lease, State::Pending).with_counts(false)),
+            }
+        }
+        // First, while the process is sure to live. One that fails only waits out its lease.
+        let _ = join_all(waiting.iter().map(|it| terms.call(store.settle(it)))).await;
+        for (stored, lease, turn) in starting {
+            let run =
+                attempt::run(self.shared.clone(), self.signals.clone(), stored, lease.clone());
+            let task = self.attempts.spawn(run.inspect(|_| drop(turn)));
+            self.leases.insert(task.id(), lease);
+        }
+    }
+
+    /// Takes up some unhandled events that this process can handle, and says whether there were any.
     async fn adopt(&mut self) -> Result<bool, StoreError> {
         let Config { store, terms, handlers, .. } = &self.shared.config;
-        for _ in 0..16 {
-            if terms.call(store.adopt(&terms.consumer, &handlers.selectors())).await? == 0 {
-                self.next_adoption = Instant::now() + SLOW_POLL;
-                return Ok(false);
-            }
+        let any = terms.call(store.adopt(&terms.scope(), &handlers.selectors())).await? > 0;
+        if !any {
+            self.next_adoption = Instant::now() + SLOW_POLL;
         }
-        Ok(true)
+        Ok(any)
     }
 
-    fn count(&mut self, finished: Result<Outcome, tokio::task::JoinError>) {
-        self.report.outcomes[finished.unwrap_or(Outcome::Lost) as usize] += 1;
+    fn count(&mut self, finished: Result<(Id, Outcome), JoinError>) {
+        let (id, outcome) = finished.unwrap_or_else(|error| (error.id(), Outcome::Lost));
+        self.leases.remove(&id);
+        self.report.outcomes[outcome as usize] += 1;
     }
+}
+
+/// Whether two or more attempts have started and none has ended. Such events run one at a time,
+/// or those taken together with a fatal one would die with it until they too were dead letters.
+fn may_kill_its_process(stored: &StoredEvent) -> bool {
+    stored.event().attempt() > 2 && stored.last_error().is_none()
 }

@@ -110,7 +110,7 @@ impl Admitted {
                 Refusal::unavailable(error).into()
             }
             Err(error @ (RunError::Panicked | RunError::TimedOut)) => {
-                Refusal::HandlerFailed(error.to_string()).into()
+                Refusal::HandlerFailed { reason: error.to_string() }.into()
             }
         };
         Err(settings.answer(end))
@@ -131,5 +131,5 @@ pub fn extract<T: Payload>(extension: Option<&Event>) -> Result<Event<T>, Refusa
         Some(event) => event.decode().map_err(|error| error.to_string()),
         None => Err(NO_LAYER.to_owned()),
     };
-    decoded.map_err(Refusal::HandlerFailed).inspect_err(Refusal::log)
+    decoded.map_err(|reason| Refusal::HandlerFailed { reason }).inspect_err(Refusal::log)
 }

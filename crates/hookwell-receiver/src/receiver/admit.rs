@@ -8,6 +8,7 @@ use std::{
 use bytes::Bytes;
 use futures_util::Stream;
 use hookwell_core::{Delivery, Request, Scheme, VerifyError};
+use sha2::{Digest, Sha256};
 use tracing::Span;
 
 use super::{Origin, Origins, Refusal, Settings, answer::End, body::SMALL};
@@ -63,9 +64,9 @@ impl Settings {
             .map_err(|_| Refusal::BodyTimeout)??;
 
         let delivery = self.verify(origin, head.with_body(&body))?;
-        let unwrapped = !std::ptr::eq(delivery.payload(), delivery.body());
+        let unwrapped = !std::ptr::eq(delivery.event_body(), delivery.body());
         let payload =
-            if unwrapped { Bytes::copy_from_slice(delivery.payload()) } else { body.clone() };
+            if unwrapped { Bytes::copy_from_slice(delivery.event_body()) } else { body.clone() };
         let event = Event::verified(origin, &delivery, head.headers(), payload);
         let span = Span::current();
         if !span.is_disabled() {
@@ -73,15 +74,16 @@ impl Settings {
             span.record("id", &event.id()[..event.id().floor_char_boundary(self.max_id)]);
         }
 
+        // Before the filter, or an ignored event's signature would be free for a replay to use.
+        if let Some((store, terms)) = memory {
+            self.check_id(&event)?;
+            bind(scheme, &delivery, &event, store, terms).await?;
+        }
         if !self.wants(&event) {
             return Err(End::Acknowledged("ignored"));
         }
-        if let Some((store, terms)) = memory {
-            if scheme.requires_id() && !event.has_given_id() {
-                return Err(Refusal::MissingEventId.into());
-            }
-            self.check_id(&event)?;
-            bind(origin.verifier.scheme(), &delivery, &event, store, terms).await?;
+        if memory.is_some() && scheme.requires_id() && !event.has_given_id() {
+            return Err(Refusal::MissingEventId.into());
         }
         Ok(Genuine { event, unwrapped })
     }
@@ -122,7 +124,12 @@ impl Settings {
 
     fn verify<'a>(&self, origin: &'a Origin, request: Request<'a>) -> Result<Delivery<'a>, End> {
         if let Some(response) = origin.verifier.unsigned_handshake(request) {
-            return Err(End::Handshake(response.into()));
+            let is_answered = response.status().is_success();
+            return Err(if is_answered {
+                End::Handshake(response.into())
+            } else {
+                Refusal::BadHandshake.into()
+            });
         }
         let delivery = origin.verifier.verify_request(request);
         let delivery = delivery.inspect_err(|error| self.log_hints(origin, request, error))?;
@@ -151,10 +158,14 @@ impl Settings {
         })
     }
 
-    /// Whether the type filter lets the event, or any item of it, through.
+    /// Whether the type filter lets the event, or any item of it, through. An event whose type
+    /// can't be read may be a wanted one.
     pub(super) fn wants(&self, event: &Event) -> bool {
         self.only.as_ref().is_none_or(|only| {
-            event.items().iter().any(|item| only.matches(item.source(), item.event_type()))
+            let items = event.items();
+            items
+                .iter()
+                .any(|it| it.event_type().is_none() || only.matches(it.source(), it.event_type()))
         })
     }
 
@@ -164,7 +175,7 @@ impl Settings {
     }
 }
 
-/// Keeps a captured request from being replayed under a new, unsigned id while it is fresh.
+/// Keeps a captured request from being replayed with another unsigned id or body while it is fresh.
 ///
 /// The replay is refused rather than merged: if it was the genuine one, its sender retries.
 async fn bind(
@@ -174,8 +185,13 @@ async fn bind(
     store: &dyn DedupeStore,
     terms: &Terms,
 ) -> Result<(), Refusal> {
-    let Some(tolerance) = scheme.tolerance().filter(|_| !scheme.signs_id() && event.has_given_id())
-    else {
+    let Some(tolerance) = scheme.tolerance() else { return Ok(()) };
+    let unsigned: Arc<str> = if !scheme.signs_body() {
+        let id = if event.has_given_id() { event.id() } else { "" };
+        format!("{}:{id}", const_hex::encode(Sha256::digest(event.body()))).into()
+    } else if !scheme.signs_id() && event.has_given_id() {
+        event.shared_id().clone()
+    } else {
         return Ok(());
     };
     // A timestamp is fresh on both sides of now, and for the whole of its last second.
@@ -183,7 +199,7 @@ async fn bind(
     for fingerprint in delivery.fingerprints() {
         let digest = const_hex::encode(&fingerprint[..16]);
         let signature = Key::new(terms.consumer.clone(), event.shared_source().clone(), digest);
-        let binding = Binding::new(signature, Arc::clone(event.shared_id()), duration);
+        let binding = Binding::new(signature, unsigned.clone(), duration);
         if terms.call(store.bind(&binding)).await.map_err(Refusal::unavailable)? != Bind::Bound {
             return Err(Refusal::Replayed);
         }

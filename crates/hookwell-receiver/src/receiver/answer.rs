@@ -37,18 +37,29 @@ pub enum Refusal {
     /// The body is over the limit.
     #[error("the body is too large")]
     BodyTooLarge,
-    /// Its signature has been seen under another id.
-    #[error("the signature has been seen under another event id")]
+    /// Its signature has been seen with another unsigned id or body.
+    #[error("the signature has been seen with another event")]
     Replayed,
     /// Another copy is being handled, and may yet fail.
     #[error("another copy is being handled")]
     InFlight,
-    /// Something that is needed is down, full or stopping. It holds the reason.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The guarded route panicked, timed out, or couldn't get its event. It holds the reason.
-    #[error("{0}")]
-    HandlerFailed(String),
+    /// A handshake can't be answered: its token is wrong, or no key suits it.
+    #[error("the handshake's token is wrong, or no key can answer it")]
+    BadHandshake,
+    /// Something that is needed is down, full or stopping.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// What, for the log.
+        reason: String,
+    },
+    /// The guarded route panicked, timed out, or couldn't get its event.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    HandlerFailed {
+        /// Which, for the log.
+        reason: String,
+    },
     /// The endpoint is [retired](crate::Receiver::retired).
     #[error("the endpoint is retired")]
     Retired,
@@ -58,17 +69,18 @@ impl Refusal {
     fn row(&self) -> (StatusCode, &'static str) {
         match self {
             Self::Unverified(error) => (StatusCode::UNAUTHORIZED, error.code()),
-            // The same as a wrong key, so that nobody can list the tenants.
+            // The same as a wrong key, so that the code names no tenant.
             Self::UnknownTenant => (StatusCode::UNAUTHORIZED, "signature_mismatch"),
             Self::MissingEventId => (StatusCode::BAD_REQUEST, "missing_event_id"),
             Self::BadEventId => (StatusCode::BAD_REQUEST, "bad_event_id"),
+            Self::BadHandshake => (StatusCode::BAD_REQUEST, "bad_handshake"),
             Self::IncompleteBody => (StatusCode::BAD_REQUEST, "incomplete_body"),
             Self::BodyTimeout => (StatusCode::REQUEST_TIMEOUT, "body_timeout"),
             Self::BodyTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "body_too_large"),
             Self::Replayed => (StatusCode::CONFLICT, "replayed"),
             Self::InFlight => (StatusCode::SERVICE_UNAVAILABLE, "in_flight"),
-            Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
-            Self::HandlerFailed(_) => (StatusCode::INTERNAL_SERVER_ERROR, "handler_failed"),
+            Self::Unavailable { .. } => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            Self::HandlerFailed { .. } => (StatusCode::INTERNAL_SERVER_ERROR, "handler_failed"),
             Self::Retired => (StatusCode::GONE, "retired"),
         }
     }
@@ -90,13 +102,13 @@ impl Refusal {
     }
 
     pub(super) fn unavailable(reason: impl ToString) -> Self {
-        Self::Unavailable(reason.to_string())
+        Self::Unavailable { reason: reason.to_string() }
     }
 
     pub(super) fn log(&self) {
         let (code, reason) = (self.code(), self.to_string());
         match self {
-            Self::Unavailable(_) | Self::HandlerFailed(_) => {
+            Self::Unavailable { .. } | Self::HandlerFailed { .. } => {
                 tracing::error!(code, reason, "refused")
             }
             Self::InFlight => tracing::debug!(code, reason, "refused"),

@@ -4,6 +4,7 @@ pub mod adapter;
 mod admit;
 mod answer;
 mod body;
+mod tenant;
 mod tenants;
 
 use std::{
@@ -17,7 +18,8 @@ use hookwell_core::{Scheme, Verifier};
 use self::body::Budget;
 pub use self::{
     answer::{Answer, Refusal},
-    tenants::{Tenant, Tenants},
+    tenant::Tenant,
+    tenants::Tenants,
 };
 use crate::{Dedupe, Selector};
 
@@ -27,8 +29,8 @@ use crate::{Dedupe, Selector};
 /// and drain together.
 ///
 /// ```
-/// use hookwell_core::{Keys, Verifier, providers};
-/// use hookwell_receiver::{MemoryStore, Receiver};
+/// # mod hookwell { pub use {hookwell_core::*, hookwell_receiver::*}; }
+/// use hookwell::{Keys, MemoryStore, Receiver, Verifier, providers};
 ///
 /// let verifier = Verifier::new(providers::stripe(), Keys::new("whsec_example"))?;
 /// let receiver = Receiver::new(verifier).dedupe(MemoryStore::new()).only("invoice.*");
@@ -128,7 +130,8 @@ impl Receiver {
     }
 
     /// Acknowledges other events and drops them, so that a new type can't get the endpoint
-    /// switched off. A batch reaches a guarded route whole if any of its items is selected.
+    /// switched off. An event whose type can't be read is let through, so that none is lost.
+    /// A batch reaches a guarded route whole if any of its items is selected.
     #[must_use]
     pub fn only(self, selector: impl Into<Selector>) -> Self {
         self.with(|it| it.only = Some(selector.into()))
@@ -162,7 +165,8 @@ impl Receiver {
         self.with(|it| it.hinted = Some(Arc::default()))
     }
 
-    /// Replaces the answers to refusals. [`Refusal::answer`] gives the usual one.
+    /// Replaces the answers to refusals. [`Refusal::answer`] gives the usual one. An extractor's
+    /// 500 is the route's own response, and stays as it is.
     #[must_use]
     pub fn refuse_with(self, answer: impl Fn(&Refusal) -> Answer + Send + Sync + 'static) -> Self {
         self.with(|it| it.refuse_with = Some(Arc::new(answer)))

@@ -2,15 +2,18 @@
 
 use std::{
     fmt,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use hookwell_core::{Keys, Request, Scheme, Verifier};
+use hookwell_core::{Request, Scheme};
 use moka::future::Cache;
 
-use super::{Origin, Refusal};
+use super::{Origin, Refusal, Tenant};
 use crate::{BoxError, failure::describe};
 
 type Lookup = dyn Fn(String) -> BoxFuture<'static, Result<Option<Tenant>, BoxError>> + Send + Sync;
@@ -21,13 +24,14 @@ type Lookup = dyn Fn(String) -> BoxFuture<'static, Result<Option<Tenant>, BoxErr
 /// 401, and a failed lookup 503.
 ///
 /// ```
-/// use hookwell_core::{Keys, providers};
-/// use hookwell_receiver::{Receiver, Tenant, Tenants};
+/// # mod hookwell { pub use {hookwell_core::*, hookwell_receiver::*}; }
+/// use hookwell::{Keys, Receiver, Tenant, Tenants, providers};
 ///
-/// # async fn secret_of(_: &str) -> std::io::Result<Option<String>> { Ok(None) }
-/// let shops = Tenants::by_path(providers::stripe(), |shop| async move {
-///     let secret = secret_of(&shop).await?;
-///     Ok(secret.map(|secret| Tenant::new(format!("stripe/{shop}"), Keys::new(secret))))
+/// # struct Shop { id: u64, secret: String }
+/// # async fn find_shop(_: &str) -> std::io::Result<Option<Shop>> { Ok(None) }
+/// let shops = Tenants::by_path(providers::stripe(), |name| async move {
+///     let shop = find_shop(&name).await?;
+///     Ok(shop.map(|shop| Tenant::new(format!("stripe/{}", shop.id), Keys::new(shop.secret))))
 /// });
 /// let receiver = Receiver::for_tenants(shops);
 /// ```
@@ -39,29 +43,8 @@ pub struct Tenants {
     lookup: Arc<Lookup>,
     timeout: Duration,
     cache: Cache<String, Option<Arc<Origin>>>,
-}
-
-/// One tenant's source and keys.
-#[derive(Debug, Clone)]
-pub struct Tenant {
-    source: Arc<str>,
-    keys: Keys,
-    scheme: Option<Scheme>,
-}
-
-impl Tenant {
-    /// A tenant whose ids are kept under `source`. Give each tenant its own, so that one's ids
-    /// can't suppress another's.
-    pub fn new(source: impl Into<Arc<str>>, keys: Keys) -> Self {
-        Self { source: source.into(), keys, scheme: None }
-    }
-
-    /// Verifies with this tenant's own copy of the scheme, for its public URL, endpoint id or
-    /// verify token.
-    #[must_use]
-    pub fn with_scheme(self, scheme: Scheme) -> Self {
-        Self { scheme: Some(scheme), ..self }
-    }
+    /// How often `forget` has been called.
+    forgotten: Arc<AtomicU64>,
 }
 
 impl Tenants {
@@ -88,6 +71,7 @@ impl Tenants {
             lookup: Arc::new(move |name| lookup(name).boxed()),
             timeout: crate::lease::Terms::default().store_timeout,
             cache: cache(10_000, Duration::from_mins(1)),
+            forgotten: Arc::default(),
         }
     }
 
@@ -106,6 +90,7 @@ impl Tenants {
 
     /// Drops a cached answer, here and in every clone, after that tenant's keys have changed.
     pub async fn forget(&self, name: &str) {
+        self.forgotten.fetch_add(1, Ordering::SeqCst);
         self.cache.invalidate(name).await;
     }
 
@@ -115,11 +100,17 @@ impl Tenants {
 
     pub(super) async fn find(&self, head: Request<'_>) -> Result<Arc<Origin>, Refusal> {
         let name = self.name(head).ok_or(Refusal::UnknownTenant)?;
+        let forgotten = self.forgotten.load(Ordering::SeqCst);
         let found = self.cache.try_get_with_by_ref(&name, self.load(&name));
-        match tokio::time::timeout(self.timeout, found).await {
+        let found = tokio::time::timeout(self.timeout, found).await;
+        // A lookup that overlapped a `forget` may have read the old keys.
+        if self.forgotten.load(Ordering::SeqCst) != forgotten {
+            self.cache.invalidate(&name).await;
+        }
+        match found {
             Ok(Ok(origin)) => origin.ok_or(Refusal::UnknownTenant),
             Ok(Err(error)) => {
-                Err(Refusal::Unavailable(format!("key lookup: {}", describe(&**error))))
+                Err(Refusal::unavailable(format!("key lookup: {}", describe(&**error))))
             }
             Err(_) => Err(Refusal::unavailable("the key lookup timed out")),
         }
@@ -140,11 +131,8 @@ impl Tenants {
     }
 
     async fn load(&self, name: &str) -> Result<Option<Arc<Origin>>, BoxError> {
-        let Some(Tenant { source, keys, scheme }) = (self.lookup)(name.to_owned()).await? else {
-            return Ok(None);
-        };
-        let verifier = Verifier::new(scheme.unwrap_or_else(|| self.scheme().clone()), keys)?;
-        Ok(Some(Arc::new(Origin { source, verifier })))
+        let Some(tenant) = (self.lookup)(name.to_owned()).await? else { return Ok(None) };
+        Ok(Some(Arc::new(tenant.into_origin(self.scheme())?)))
     }
 }
 

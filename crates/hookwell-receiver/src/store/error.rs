@@ -4,7 +4,7 @@ use std::{error::Error, fmt, sync::Arc};
 
 use crate::BoxError;
 
-/// A store's failure. The cause is its [`source`](Error::source), and is part of its message.
+/// A store's failure. Its message has the whole chain of causes.
 #[derive(Debug, Clone)]
 pub struct StoreError {
     cause: Arc<dyn Error + Send + Sync>,
@@ -26,6 +26,11 @@ impl StoreError {
     pub fn is_transient(&self) -> bool {
         self.transient
     }
+
+    /// The error that it was made from, for downcasting.
+    pub fn get_ref(&self) -> &(dyn Error + Send + Sync + 'static) {
+        &*self.cause
+    }
 }
 
 impl fmt::Display for StoreError {
@@ -34,8 +39,4 @@ impl fmt::Display for StoreError {
     }
 }
 
-impl Error for StoreError {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&*self.cause)
-    }
-}
+impl Error for StoreError {}

@@ -23,7 +23,8 @@ use super::{
 /// Clones share their contents.
 ///
 /// ```
-/// let store = hookwell_receiver::MemoryStore::with_capacity(10_000);
+/// # use hookwell_receiver as hookwell;
+/// let store = hookwell::MemoryStore::with_capacity(10_000);
 /// assert_eq!(store.evicted_early(), 0);
 /// ```
 #[derive(Clone)]

@@ -14,6 +14,7 @@ mod dedupe;
 mod error;
 mod inbox;
 pub(crate) mod memory;
+mod requests;
 mod settlement;
 
 use std::{sync::Arc, time::Duration};
@@ -24,7 +25,8 @@ pub use self::{
     checkpoint::{Checkpoint, CheckpointStore},
     dedupe::{Bind, Binding, Claim, DedupeStore},
     error::StoreError,
-    inbox::{InboxStore, NewEvent, Page, Take},
+    inbox::InboxStore,
+    requests::{Listing, NewEvent, Scope, Take},
     settlement::{Completion, Settlement},
 };
 use crate::Event;

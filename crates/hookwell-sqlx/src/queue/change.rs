@@ -1,6 +1,6 @@
 //! Changing events that were chosen earlier: retry, purge and adoption.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use hookwell_receiver::{
     Selector,
@@ -17,13 +17,11 @@ use crate::{
 };
 
 const HAS_BODY: &str = "state NOT IN ('claimed', 'seen')";
+/// Finding the oldest takes a sort, so one look serves several commits.
+const ADOPTED: usize = 4 * BATCH;
 
 impl<D: Dialect> Queue<'_, D> {
-    pub(crate) async fn requeue(
-        &self,
-        consumer: &str,
-        events: &[StoredEvent],
-    ) -> sqlx::Result<u64> {
+    pub(crate) async fn retry(&self, consumer: &str, events: &[StoredEvent]) -> sqlx::Result<u64> {
         let mut changed = 0;
         for was_done in [true, false] {
             let seqs = positions(events, |event| (event.state() == State::Done) == was_done);
@@ -39,7 +37,7 @@ impl<D: Dialect> Queue<'_, D> {
         Ok(changed)
     }
 
-    pub(crate) async fn erase(
+    pub(crate) async fn purge(
         &self,
         consumer: &str,
         events: &[StoredEvent],
@@ -55,8 +53,9 @@ impl<D: Dialect> Queue<'_, D> {
         .await
     }
 
+    /// Oldest first, so that a line is in order however much of it is back.
     pub(crate) async fn adopt(&self, consumer: &str, handled: &[Selector]) -> sqlx::Result<u64> {
-        let mut seqs = Vec::new();
+        let mut oldest = BTreeSet::new();
         // A query for each range, because a join may read every unhandled event to find none.
         for ranges in TypeRange::all(handled).chunks(32) {
             let mut sql = Sql::<D>::new();
@@ -64,15 +63,16 @@ impl<D: Dialect> Queue<'_, D> {
             let queries = Vec::from_iter(ranges.iter().map(|range| {
                 let selected = range.condition(&mut sql);
                 format!(
-                    "SELECT seq FROM hookwell_events {by_type}
+                    "SELECT order_at, received_at, seq FROM hookwell_events {by_type}
                      WHERE state = 'unhandled' AND consumer = {consumer} AND {selected}"
                 )
             }));
-            let statement = format!("{} LIMIT {BATCH}", queries.join(" UNION ALL "));
-            seqs.extend(
-                self.read(sql, statement).await?.into_iter().filter_map(|mut row| row.int()),
-            );
+            let statement =
+                format!("{} ORDER BY 1, 2 LIMIT {ADOPTED}", queries.join(" UNION ALL "));
+            let rows = self.read(sql, statement).await?;
+            oldest.extend(rows.into_iter().map(|mut row| [row.int(), row.int(), row.int()]));
         }
+        let seqs = Vec::from_iter(oldest.into_iter().take(ADOPTED).filter_map(|[.., seq]| seq));
         self.change(consumer, &seqs, |_| (REJOIN.into(), "state = 'unhandled'".into())).await
     }
 

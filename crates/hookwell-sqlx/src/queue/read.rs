@@ -3,14 +3,14 @@
 use hookwell_receiver::{
     Event,
     inbox::{Filter, State, Stats, StoredEvent},
-    store::Page,
+    store::Listing,
 };
 
 use super::{BY_DUE, Queue, TypeRange};
 use crate::{dialect::Dialect, sql::Sql, value::Row};
 
 impl<D: Dialect> Queue<'_, D> {
-    pub(crate) async fn list(&self, page: &Page) -> sqlx::Result<Vec<StoredEvent>> {
+    pub(crate) async fn list(&self, page: &Listing) -> sqlx::Result<Vec<StoredEvent>> {
         let mut sql = Sql::<D>::new();
         let now = sql.now();
         // Walking by `seq` reads each row once over all pages. Another index would sort for each.

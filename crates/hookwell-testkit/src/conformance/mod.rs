@@ -1,8 +1,9 @@
 //! The rules that every store must keep, as a suite to run against your own.
 //!
 //! ```
+//! # use hookwell_receiver as hookwell;
 //! # tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-//! use hookwell_receiver::MemoryStore;
+//! use hookwell::MemoryStore;
 //! use hookwell_testkit::conformance;
 //!
 //! conformance::dedupe_store(MemoryStore::new()).await?;

@@ -90,7 +90,11 @@ async fn large(t: Trial) -> Outcome {
     t.accept(Vec::from_iter(ids.iter().map(|id| t.plain(id)))).await?;
     let stored = t.list(Filter::new()).await?;
     same("all were stored", sorted_ids(&stored) == ids, true)?;
-    same("events erased", t.store.erase(&t.consumer, &stored, Duration::ZERO).await?, 1_500)?;
+    same(
+        "events purged",
+        t.store.purge(&t.scope().with_retention(Duration::ZERO), &stored).await?,
+        1_500,
+    )?;
     t.tidy().await
 }
 

@@ -9,16 +9,16 @@ use hookwell_receiver::{
 };
 
 use super::{NONE, Rules, Trial, event, sorted_ids};
-use crate::conformance::trial::{LONG, Outcome, SHORT, ends_on_time, outlast, rules, same};
+use crate::conformance::trial::{Outcome, SHORT, ends_on_time, outlast, rules, same};
 
 pub(super) const RULES: Rules = rules![
     "adoption makes the selected unhandled events pending, and no others" => adopt,
-    "a requeued event is due with no attempts, unless it is running" => requeue,
-    "a requeue skips events that have finished or started since they were listed" => stale_list,
-    "adopted and requeued events rejoin their line, behind one that has started" => rejoin,
-    "an erased event is only a done id, and its lease is lost" => erase,
-    "erasing a line's first event lets the next run" => erase_first,
-    "an erased id is kept for the retention, and no longer" => erased_retention,
+    "a retried event is due with no attempts, unless it is running" => requeue,
+    "a retry skips events that have finished or started since they were listed" => stale_list,
+    "adopted and retried events rejoin their line, behind one that has started" => rejoin,
+    "a purged event is only a done id, and its lease is lost" => erase,
+    "purging a line's first event lets the next run" => erase_first,
+    "a purged id is kept for the retention, and no longer" => erased_retention,
     "a finished event loses its body and then its id, each on time" => retention,
     "tidying never touches an unfinished event" => unfinished,
     "a listing never leads to changing an event that it didn't hold" => positions,
@@ -28,7 +28,7 @@ impl Trial {
     async fn adopt(&self, handled: &[Selector]) -> Outcome<u64> {
         let mut adopted = 0;
         loop {
-            match self.store.adopt(&self.consumer, handled).await? {
+            match self.store.adopt(&self.scope(), handled).await? {
                 0 => return Ok(adopted),
                 batch => adopted += batch,
             }
@@ -67,9 +67,9 @@ async fn adopt(t: Trial) -> Outcome {
 async fn requeue(t: Trial) -> Outcome {
     let running = t.one_in_each_state().await?;
     let all = t.list(Filter::new()).await?;
-    same("requeued by another consumer", t.store.requeue(&t.neighbour().consumer, &all).await?, 0)?;
-    same("requeued of none", t.store.requeue(&t.consumer, &[]).await?, 0)?;
-    same("requeued", t.store.requeue(&t.consumer, &all).await?, 4)?;
+    same("retried by another consumer", t.store.retry(&t.neighbour().scope(), &all).await?, 0)?;
+    same("retried of none", t.store.retry(&t.scope(), &[]).await?, 0)?;
+    same("retried", t.store.retry(&t.scope(), &all).await?, 4)?;
     for taken in t.takes("after a requeue", ["dead", "done", "pending", "unhandled"]).await? {
         let seen = (taken.stored.event().attempt(), taken.stored.event().body());
         same("the attempt and the body", seen, (1, event(taken.id()).body()))?;
@@ -82,7 +82,7 @@ async fn stale_list(t: Trial) -> Outcome {
     let listed = t.list(Filter::new()).await?;
     let [finishes, _] = t.takes("at first", ["finishes", "starts"]).await?;
     t.settle(finishes.to(State::Done)).await?;
-    same("requeued", t.store.requeue(&t.consumer, &listed).await?, 0)?;
+    same("retried", t.store.retry(&t.scope(), &listed).await?, 0)?;
     t.takes("after the requeue", NONE).await.map(drop)
 }
 
@@ -94,7 +94,7 @@ async fn rejoin(t: Trial) -> Outcome {
     t.settle(b.to(State::Unhandled)).await?;
     let [c] = t.takes("after an unhandled event", ["c"]).await?;
     same("adopted", t.adopt(&[Selector::any()]).await?, 1)?;
-    same("requeued", t.store.requeue(&t.consumer, &[t.find("a").await?]).await?, 1)?;
+    same("retried", t.store.retry(&t.scope(), &[t.find("a").await?]).await?, 1)?;
     t.takes("while one of the line runs", NONE).await?;
     t.settle(c.to(State::Done)).await?;
     t.runs_in_order(&["a", "b", "d"]).await
@@ -104,9 +104,9 @@ async fn erase(t: Trial) -> Outcome {
     let running = t.one_in_each_state().await?;
     t.accept([t.arrival(event("headers").with_header_lines("x-name: someone\n"))]).await?;
     let (all, neighbour) = (t.list(Filter::new()).await?, t.neighbour());
-    same("erased by another consumer", t.store.erase(&neighbour.consumer, &all, LONG).await?, 0)?;
-    same("erased", t.store.erase(&t.consumer, &all, LONG).await?, 6)?;
-    same("erased again", t.store.erase(&t.consumer, &all, LONG).await?, 0)?;
+    same("purged by another consumer", t.store.purge(&neighbour.scope(), &all).await?, 0)?;
+    same("purged", t.store.purge(&t.scope(), &all).await?, 6)?;
+    same("purged again", t.store.purge(&t.scope(), &all).await?, 0)?;
     same("renewal of an erased event", t.store.renew(&running.lease).await?, Fence::Lost)?;
     let failure = running.to(State::Dead).with_error("quotes the body");
     same("settlement of an erased event", t.store.settle(&failure).await?, Fence::Lost)?;
@@ -121,7 +121,7 @@ async fn erase(t: Trial) -> Outcome {
             (stored.state(), event.event_type(), stored.has_body(), bytes, stored.last_error());
         let what = format!("the state, type, body, bytes and error of {id:?}");
         same(&what, seen, (State::Done, Some("type"), false, 0, None))?;
-        same("requeued with no body", t.store.requeue(&t.consumer, &[stored]).await?, 0)?;
+        same("retried with no body", t.store.retry(&t.scope(), &[stored]).await?, 0)?;
     }
     t.takes("after erasing", NONE).await.map(drop)
 }
@@ -129,14 +129,14 @@ async fn erase(t: Trial) -> Outcome {
 async fn erase_first(t: Trial) -> Outcome {
     t.accept([t.in_line("a", 1), t.in_line("b", 2), t.in_line("c", 3)]).await?;
     let [a] = t.takes("at first", ["a"]).await?;
-    same("erased", t.store.erase(&t.consumer, &[a.stored, t.find("b").await?], LONG).await?, 2)?;
+    same("purged", t.store.purge(&t.scope(), &[a.stored, t.find("b").await?]).await?, 2)?;
     t.runs_in_order(&["c"]).await
 }
 
 async fn erased_retention(t: Trial) -> Outcome {
     t.accept([t.plain("a")]).await?;
     let (a, before) = (t.find("a").await?, Instant::now());
-    same("erased", t.store.erase(&t.consumer, &[a], SHORT).await?, 1)?;
+    same("purged", t.store.purge(&t.scope().with_retention(SHORT), &[a]).await?, 1)?;
     t.is_forgotten_on_time("a", before).await
 }
 
@@ -183,11 +183,11 @@ async fn unfinished(t: Trial) -> Outcome {
 async fn positions(t: Trial) -> Outcome {
     t.accept([t.plain("gone")]).await?;
     let listed = [t.find("gone").await?];
-    same("erased", t.store.erase(&t.consumer, &listed, Duration::ZERO).await?, 1)?;
+    same("purged", t.store.purge(&t.scope().with_retention(Duration::ZERO), &listed).await?, 1)?;
     outlast().await;
     t.tidy().await?;
     same("events left after their retention", t.list(Filter::new()).await?.len(), 0)?;
     t.accept([t.plain("new")]).await?;
-    same("erased by the old listing", t.store.erase(&t.consumer, &listed, LONG).await?, 0)?;
+    same("purged by the old listing", t.store.purge(&t.scope(), &listed).await?, 0)?;
     t.takes("afterwards", ["new"]).await.map(drop)
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use hookwell_receiver::{
     Event,
     inbox::{Filter, State, StoredEvent},
-    store::{Fence, InboxStore, Lease, NewEvent, Page, Settlement, Take},
+    store::{Fence, InboxStore, Lease, Listing, NewEvent, Scope, Settlement, Take},
 };
 
 use super::trial::{self, Fault, LONG, Outcome, Rule, SOURCE, same};
@@ -67,6 +67,10 @@ fn sorted_ids<'a>(events: impl IntoIterator<Item = &'a StoredEvent>) -> Vec<&'a 
 }
 
 impl Trial {
+    fn scope(&self) -> Scope {
+        Scope::new(&*self.consumer).with_retention(LONG)
+    }
+
     fn arrival(&self, event: Event) -> NewEvent {
         NewEvent::new(&*self.consumer, event)
     }
@@ -158,7 +162,7 @@ impl Trial {
     }
 
     async fn list(&self, filter: Filter) -> Outcome<Vec<StoredEvent>> {
-        let (mut page, mut all) = (Page::new(&*self.consumer, filter, ALL), Vec::new());
+        let (mut page, mut all) = (Listing::new(&*self.consumer, filter, ALL), Vec::new());
         loop {
             let events = self.store.list(&page).await?;
             let Some(last) = events.last().map(StoredEvent::position) else { return Ok(all) };
@@ -175,7 +179,7 @@ impl Trial {
     }
 
     async fn tidy(&self) -> Outcome {
-        while self.store.tidy(&self.consumer).await? > 0 {}
+        while self.store.tidy(&self.scope()).await? > 0 {}
         Ok(())
     }
 }

@@ -14,21 +14,20 @@ pub(super) const RULES: Rules = rules![
 
 impl Trial {
     async fn pause(&self, selector: impl Into<Selector>) -> Outcome {
-        Ok(self.store.pause(&self.consumer, &selector.into()).await?)
+        Ok(self.store.pause(&self.scope(), &selector.into()).await?)
     }
 
     async fn resumes(&self, selector: impl Into<Selector>, lifted: u64) -> Outcome {
         let selector = selector.into();
         let what = format!("pauses lifted by {selector:?}");
-        same(&what, self.store.resume(&self.consumer, &selector).await?, lifted)
+        same(&what, self.store.resume(&self.scope(), &selector).await?, lifted)
     }
 
     /// `wanted` has each as `type@source`, in sorted order.
     async fn has_pauses(&self, wanted: &[&str]) -> Outcome {
         let describe =
             |it: &Selector| format!("{}@{}", it.types().join(","), it.source().unwrap_or_default());
-        let mut seen =
-            Vec::from_iter(self.store.pauses(&self.consumer).await?.iter().map(describe));
+        let mut seen = Vec::from_iter(self.store.pauses(&self.scope()).await?.iter().map(describe));
         seen.sort();
         same("the pauses in force", seen, wanted)
     }

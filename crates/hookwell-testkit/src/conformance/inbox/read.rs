@@ -2,7 +2,7 @@
 
 use hookwell_receiver::{
     inbox::{Filter, State},
-    store::Page,
+    store::Listing,
 };
 
 use super::{Rules, Trial, sorted_ids};
@@ -20,7 +20,7 @@ impl Trial {
     async fn selects(&self, filter: Filter, ids: &[&str]) -> Outcome {
         let listed = self.list(filter.clone()).await?;
         same(&format!("the list for {filter:?}"), sorted_ids(&listed), ids)?;
-        let stats = self.store.stats(&self.consumer, &filter).await?;
+        let stats = self.store.stats(&self.scope(), &filter).await?;
         for &state in State::ALL {
             let count = listed.iter().filter(|stored| stored.state() == state).count();
             same(&format!("the {state} count for {filter:?}"), stats.count(state), count as u64)?;
@@ -33,7 +33,7 @@ async fn pages(t: Trial) -> Outcome {
     for id in ["c", "a", "e", "b", "d"] {
         t.accept([t.plain(id)]).await?;
     }
-    let mut page = Page::new(&*t.consumer, Filter::new(), 2).with_bodies(false);
+    let mut page = Listing::new(&*t.consumer, Filter::new(), 2).with_bodies(false);
     for wanted in [&["c", "a"][..], &["e", "b"], &["d"], &[]] {
         let events = t.store.list(&page).await?;
         same("a page", Vec::from_iter(events.iter().map(|it| it.event().id())), wanted)?;
@@ -99,12 +99,12 @@ async fn age(t: Trial) -> Outcome {
     let all = Filter::new();
     t.accept([t.plain("running")]).await?;
     t.takes("at first", ["running"]).await?;
-    let stats = t.store.stats(&t.consumer, &all).await?;
+    let stats = t.store.stats(&t.scope(), &all).await?;
     same("the age with nothing pending", stats.oldest_pending(), None)?;
     t.accept([t.plain("old")]).await?;
     outlast().await;
     t.accept([t.plain("new")]).await?;
-    let age = t.store.stats(&t.consumer, &all).await?.oldest_pending();
+    let age = t.store.stats(&t.scope(), &all).await?.oldest_pending();
     let what = format!("an age of {age:?} is the older event's");
     same(&what, age.is_some_and(|age| (SHORT..LONG).contains(&age)), true)
 }

@@ -1,0 +1,60 @@
+//! What a key lookup finds.
+
+use std::{fmt, sync::Arc};
+
+use hookwell_core::{Keys, Scheme, SetupError, Verifier};
+
+use super::Origin;
+
+/// One tenant's source, keys and endpoint settings. [`Tenants`](crate::Tenants) has an example.
+#[derive(Clone)]
+pub struct Tenant {
+    source: Arc<str>,
+    keys: Keys,
+    url: Option<String>,
+    endpoint_id: Option<String>,
+    verify_token: Option<String>,
+}
+
+impl Tenant {
+    /// A tenant whose ids are kept under `source`. Give each its own, so that one's ids can't
+    /// suppress another's.
+    ///
+    /// Make it from the record that you found, and not from the request's name. If two spellings
+    /// find one tenant, a replay under the other would count as a new event.
+    pub fn new(source: impl Into<Arc<str>>, keys: Keys) -> Self {
+        Self { source: source.into(), keys, url: None, endpoint_id: None, verify_token: None }
+    }
+
+    /// Sets the tenant's own [public URL](Scheme::with_url).
+    #[must_use]
+    pub fn with_url(self, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..self }
+    }
+
+    /// Sets the tenant's own [endpoint id](Scheme::with_endpoint_id).
+    #[must_use]
+    pub fn with_endpoint_id(self, id: impl Into<String>) -> Self {
+        Self { endpoint_id: Some(id.into()), ..self }
+    }
+
+    /// Sets the tenant's own [verify token](Scheme::with_verify_token).
+    #[must_use]
+    pub fn with_verify_token(self, token: impl Into<String>) -> Self {
+        Self { verify_token: Some(token.into()), ..self }
+    }
+
+    pub(super) fn into_origin(self, shared: &Scheme) -> Result<Origin, SetupError> {
+        let scheme = self.url.iter().fold(shared.clone(), Scheme::with_url);
+        let scheme = self.endpoint_id.iter().fold(scheme, Scheme::with_endpoint_id);
+        let scheme = self.verify_token.iter().fold(scheme, Scheme::with_verify_token);
+        Ok(Origin { source: self.source, verifier: Verifier::new(scheme, self.keys)? })
+    }
+}
+
+/// Leaves out the URL and the token, which can hold secrets.
+impl fmt::Debug for Tenant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tenant").field("source", &self.source).finish_non_exhaustive()
+    }
+}
