@@ -176,7 +176,7 @@ impl Day {
         let reconciler = Reconciler::new(feeds::clemta(&list.url, "demo"), &self.receiver.inbox);
         let report = reconciler.poll_only().run_once().await?;
         self.receiver.until_idle().await?;
-        let (new, runs) = (report.new_events(), times(self.runs(&event).len()));
+        let (new, runs) = (report.recovered(), times(self.runs(&event).len()));
         scene("never delivered", format!("polling found {new} new event, {runs}"))?;
         scene("its late webhook", self.deliver(&self.clemta, Variant::Genuine, &event).await?)
     }

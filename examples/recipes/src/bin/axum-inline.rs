@@ -5,6 +5,7 @@ use std::env::var;
 use axum::{Router, http::StatusCode, routing::post};
 use hookwell::tower::{Webhook, WebhookLayer};
 use hookwell::{Keys, MemoryStore, Receiver, Verifier, providers};
+use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(serde::Deserialize)]
 struct CompanyCreated {
@@ -26,8 +27,9 @@ async fn main() -> anyhow::Result<()> {
 
     let listener = tokio::net::TcpListener::bind(var("ADDRESS")?).await?;
     println!("listening on {}", listener.local_addr()?);
+    let mut terminate = signal(SignalKind::terminate())?;
     let shutdown = async move {
-        _ = tokio::signal::ctrl_c().await;
+        terminate.recv().await;
         receiver.drain().await;
     };
     Ok(axum::serve(listener, app).with_graceful_shutdown(shutdown).await?)

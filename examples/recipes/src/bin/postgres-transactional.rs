@@ -12,6 +12,7 @@ use axum::{
 use hookwell::{Event, Failure, Inbox, Keys, PostgresStore, Verifier, providers};
 use hookwell::{sql::PostgresTransaction, tower::InboxService};
 use sqlx::PgPool;
+use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(serde::Deserialize)]
 struct InvoicePaid {
@@ -55,7 +56,8 @@ async fn main() -> anyhow::Result<()> {
 
     let listener = tokio::net::TcpListener::bind(var("ADDRESS")?).await?;
     println!("listening on {}", listener.local_addr()?);
-    let shutdown = async { _ = tokio::signal::ctrl_c().await };
+    let mut terminate = signal(SignalKind::terminate())?;
+    let shutdown = async move { _ = terminate.recv().await };
     axum::serve(listener, app).with_graceful_shutdown(shutdown).await?;
     inbox.shutdown(Duration::from_secs(20)).await;
     Ok(())

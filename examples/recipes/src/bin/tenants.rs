@@ -10,9 +10,9 @@ use hookwell::{Keys, MemoryStore, Receiver, Tenant, Tenants, providers};
 /// Stands in for a database query. `list` is `name=secret` pairs, separated by white space.
 fn find(list: &str, provider: &str, name: &str) -> Option<Tenant> {
     let mut pairs = list.split_whitespace().filter_map(|pair| pair.split_once('='));
-    let (_, secret) = pairs.find(|(known, _)| *known == name)?;
-    // A source for each, so that one tenant's ids can't suppress another's.
-    Some(Tenant::new(format!("{provider}/{name}"), Keys::new(secret)))
+    let (known, secret) = pairs.find(|(known, _)| *known == name)?;
+    // A source for each, named by the record, so that one tenant's ids can't suppress another's.
+    Some(Tenant::new(format!("{provider}/{known}"), Keys::new(secret)))
 }
 
 async fn handle(Webhook(event): Webhook) {
