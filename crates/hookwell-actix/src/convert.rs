@@ -49,7 +49,9 @@ impl std::fmt::Debug for Head<'_> {
 
 impl Headers for Head<'_> {
     fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
-        self.headers.get_all(name).for_each(|value| visit(value.as_bytes()));
+        // A lookup would parse the name, and allocate it, every time.
+        let named = self.headers.iter().filter(|(it, _)| it.as_str().eq_ignore_ascii_case(name));
+        named.for_each(|(_, value)| visit(value.as_bytes()));
     }
 }
 

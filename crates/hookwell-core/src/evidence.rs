@@ -1,20 +1,20 @@
 //! What a request offers as proof: its signatures, and the signed values beside the body.
 
-use std::{borrow::Cow, ops::Range, sync::Arc, time::SystemTime};
+use std::{borrow::Cow, mem::replace, ops::Range, sync::Arc, time::SystemTime};
 
 use smallvec::SmallVec;
 
 use crate::{
     Encoding, Field, Request, Scheme, VerifyError, entries,
     keys::Key,
-    scheme::{Decoded, Part, Place, Values},
+    scheme::{Decoded, Only, Part, Place, Values},
 };
 
 pub(crate) struct Evidence<'a> {
     scheme: &'a Scheme,
     request: Request<'a>,
-    lines: SmallVec<[Cow<'a, [u8]>; 16]>,
-    offers: SmallVec<[Offer; 16]>,
+    lines: SmallVec<[Cow<'a, [u8]>; 4]>,
+    offers: SmallVec<[Offer; 8]>,
     id: Cow<'a, [u8]>,
     timestamp: Cow<'a, [u8]>,
     nonce: Cow<'a, [u8]>,
@@ -106,11 +106,9 @@ impl<'a> Evidence<'a> {
     fn read_signatures(&mut self) -> Result<(), VerifyError> {
         let (scheme, request) = (self.scheme, self.request);
         for field in &scheme.signatures_in {
-            match field.header_name() {
-                Some(name) => request.headers().each(name, &mut |line| {
-                    self.lines.push(line.trim_ascii().into());
-                }),
-                None => self.lines.extend(field.read(request)?),
+            match &field.0 {
+                Place::Header(name) => name.each(request, |line| self.lines.push(line.into())),
+                _ => self.lines.extend(field.read(request)?),
             }
         }
         let Some(place) = scheme.signatures_in.first().filter(|_| !self.lines.is_empty()) else {
@@ -162,12 +160,14 @@ impl<'a> Evidence<'a> {
             if value.is_empty() {
                 return Err(VerifyError::malformed(field, "is empty"));
             }
-            // A timestamp's own format already fixes its end.
-            let kinds = self.scheme.signatures.iter().filter(|_| *part != Part::Timestamp);
-            let time_format = self.scheme.time_format;
-            for separator in kinds.filter_map(|it| it.template.separator_of(part, time_format)) {
-                let bytes = separator.as_bytes();
-                if value.contains(&bytes[0]) && value.windows(bytes.len()).any(|it| it == bytes) {
+            let (kinds, time_format) = (&self.scheme.signatures, self.scheme.time_format);
+            let mut last = "";
+            for separator in
+                kinds.iter().filter_map(|it| it.template.separator_of(part, time_format))
+            {
+                if replace(&mut last, separator) != separator
+                    && entries::contains(&value, separator)
+                {
                     let problem = format!("contains `{separator}`, which separates signed values");
                     return Err(VerifyError::malformed(field, problem));
                 }
@@ -179,12 +179,10 @@ impl<'a> Evidence<'a> {
 
     fn read(&self, field: &'a Field) -> Result<Option<Cow<'a, [u8]>>, VerifyError> {
         let Place::Entry(prefix) = &field.0 else { return field.read(self.request) };
-        let mut only = Ok(None);
+        let mut only = Only::default();
         for line in &self.lines {
             if let Cow::Borrowed(line) = *line {
-                entries::scan(line, std::iter::once(&**prefix), |_, text| {
-                    only = field.agree(only.clone(), &line[text]);
-                });
+                entries::scan(line, std::iter::once(&**prefix), |_, text| only.add(&line[text]));
             }
         }
         let absent = || {
@@ -193,7 +191,7 @@ impl<'a> Evidence<'a> {
                 format!("has no `{prefix}` entry"),
             )
         };
-        only?.map(|value| Some(value.into())).ok_or_else(absent)
+        only.of(field)?.map(|value| Some(value.into())).ok_or_else(absent)
     }
 }
 

@@ -8,10 +8,20 @@ use std::{collections::HashMap, fmt};
 pub trait Headers: Sync {
     /// Calls `visit` with the value of each line called `name`, in any letter case.
     fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8]));
+
+    /// The same, for a map that would otherwise parse the name on every request.
+    #[doc(hidden)]
+    fn each_parsed<'a>(&'a self, name: &http::HeaderName, visit: &mut dyn FnMut(&'a [u8])) {
+        self.each(name.as_str(), visit);
+    }
 }
 
 impl Headers for http::HeaderMap {
     fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
+        self.get_all(name).iter().for_each(|value| visit(value.as_bytes()));
+    }
+
+    fn each_parsed<'a>(&'a self, name: &http::HeaderName, visit: &mut dyn FnMut(&'a [u8])) {
         self.get_all(name).iter().for_each(|value| visit(value.as_bytes()));
     }
 }

@@ -228,7 +228,7 @@ impl Draft {
         let Some(field) = fields.first() else { return Ok(()) };
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match &field.0 {
-            Place::Header(name) => self.add_header(name, &text)?,
+            Place::Header(name) => self.add_header(&name.text, &text)?,
             Place::Entry(prefix) => self.entries.push(format!("{prefix}{text}")),
             Place::Json(pointer) => {
                 let body = serde_json::from_slice(&self.body).ok().and_then(|mut body| {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use crate::{Field, VerifyError};
 
-const SECOND: i128 = 1_000_000_000;
-const MILLISECOND: i128 = 1_000_000;
+const SECOND: u32 = 1_000_000_000;
+const MILLISECOND: u32 = 1_000_000;
 
 /// How a signed timestamp is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -42,12 +42,11 @@ impl TimeFormat {
             VerifyError::malformed(place, problem)
         })?;
         // Our clock is cut to the sender's precision, so that the edge is the same on both sides.
-        let now = nanos(now);
-        let age = now - now.rem_euclid(self.unit()) - sent;
+        let age = self.nanos(now) - sent;
         if age.unsigned_abs() <= tolerance.as_nanos() {
             return Ok(());
         }
-        let secs = u64::try_from(age.unsigned_abs().div_ceil(SECOND as u128)).unwrap_or(u64::MAX);
+        let secs = u64::try_from(age.unsigned_abs().div_ceil(SECOND.into())).unwrap_or(u64::MAX);
         let tolerance_secs = tolerance.as_secs();
         Err(if age > 0 {
             VerifyError::TimestampTooOld { age_secs: secs, tolerance_secs }
@@ -59,7 +58,7 @@ impl TimeFormat {
     pub(crate) fn format(self, time: SystemTime) -> Option<String> {
         match self {
             Self::Rfc3339 => Timestamp::try_from(time).ok().map(|time| time.to_string()),
-            _ => Some((nanos(time) / self.unit()).to_string()),
+            _ => Some((self.nanos(time) / i128::from(self.unit())).to_string()),
         }
     }
 
@@ -70,11 +69,18 @@ impl TimeFormat {
             // jiff also reads a bracketed zone, which could swallow the start of a body.
             Self::Rfc3339 if text.contains('[') => None,
             Self::Rfc3339 => text.parse().ok().map(Timestamp::as_nanosecond),
-            _ => text.parse::<u64>().ok().map(|count| i128::from(count) * self.unit()),
+            _ => text.parse::<u64>().ok().map(|count| i128::from(count) * i128::from(self.unit())),
         }
     }
 
-    fn unit(self) -> i128 {
+    /// Nanoseconds since the epoch, cut to this format's precision.
+    fn nanos(self, time: SystemTime) -> i128 {
+        let cut =
+            |it: Duration| it.as_nanos() as i128 - i128::from(it.subsec_nanos() % self.unit());
+        time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|early| -cut(early.duration()), cut)
+    }
+
+    fn unit(self) -> u32 {
         match self {
             Self::Seconds => SECOND,
             Self::Milliseconds => MILLISECOND,
@@ -88,13 +94,6 @@ impl TimeFormat {
             Self::Milliseconds => "Unix milliseconds",
             Self::Rfc3339 => "an RFC 3339 time",
         }
-    }
-}
-
-fn nanos(time: SystemTime) -> i128 {
-    match time.duration_since(SystemTime::UNIX_EPOCH) {
-        Ok(after) => after.as_nanos() as i128,
-        Err(before) => -(before.duration().as_nanos() as i128),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Running a handler once per event, while its sender waits.
 
-use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
@@ -137,10 +137,10 @@ impl Dedupe {
         if self.is_draining() {
             return Err(RunError::Draining);
         }
+        let handler = pin!(handler);
+        let handler = AssertUnwindSafe(handler).catch_unwind();
         let guarded = async {
-            match timeout(self.terms.handler_timeout, AssertUnwindSafe(handler).catch_unwind())
-                .await
-            {
+            match timeout(self.terms.handler_timeout, handler).await {
                 Ok(Ok(result)) => Ok(result),
                 Ok(Err(_)) => Err(RunError::Panicked),
                 Err(_) => Err(RunError::TimedOut),

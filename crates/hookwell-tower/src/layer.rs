@@ -3,8 +3,8 @@
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use futures_util::{FutureExt, future::BoxFuture};
-use hookwell_receiver::{Receiver, adapter};
+use futures_util::future::BoxFuture;
+use hookwell_receiver::{Answer, Receiver, adapter};
 use http::{
     HeaderValue, Request, Response,
     header::{CONTENT_LENGTH, CONTENT_TYPE},
@@ -79,9 +79,12 @@ where
         let clone = self.route.clone();
         let mut route = std::mem::replace(&mut self.route, clone);
         let receiver = self.receiver.clone();
-        let answered = async move {
+        Box::pin(async move {
             let (mut parts, body) = request.into_parts();
-            let admitted = adapter::admit(receiver, head(&parts), chunks(body)).await?;
+            let admitted = match adapter::admit(receiver, head(&parts), chunks(body)).await {
+                Ok(admitted) => admitted,
+                Err(answer) => return Ok(own(answer)),
+            };
             let body = admitted.body();
             if admitted.is_unwrapped() {
                 parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -95,16 +98,17 @@ where
             axum_core::extract::DefaultBodyLimit::disable().apply(&mut request);
 
             let response = async move { route.call(request).await };
-            Detach::new(admitted.run(response, |response| {
+            let running = Detach::new(admitted.run(response, |response| {
                 response.as_ref().is_ok_and(|response| response.status().is_success())
-            }))
-            .await
-        };
-        answered
-            .map(|answered| match answered {
+            }));
+            match running.await {
                 Ok(routed) => routed.map(|response| response.map(Either::Left)),
-                Err(answer) => Ok(answer.map(|body| Either::Right(Full::new(body)))),
-            })
-            .boxed()
+                Err(answer) => Ok(own(answer)),
+            }
+        })
     }
+}
+
+fn own<R>(answer: Answer) -> Response<Either<R, Full<Bytes>>> {
+    answer.map(|body| Either::Right(Full::new(body)))
 }

@@ -123,7 +123,7 @@ impl Material {
             }
             _ => {
                 let wanted = self.sign(message)?;
-                signatures.find(|signature| signature.as_slice().ct_eq(&wanted).into())
+                signatures.find(|signature| same(signature, &wanted))
             }
         }
     }
@@ -190,6 +190,16 @@ fn p256(bytes: &[u8], private: bool) -> Result<State, String> {
     let public = p256::PublicKey::from_public_key_der(bytes)
         .map_err(|_| "is not a P-256 public key in DER, without PEM lines")?;
     Ok(State::P256(public.into(), None))
+}
+
+/// In constant time, and a word at a time, since each step passes an optimisation barrier.
+fn same(a: &[u8], b: &[u8]) -> bool {
+    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks(), b.as_chunks());
+    let words = a_words
+        .iter()
+        .zip(b_words)
+        .map(|(a, b)| u128::from_ne_bytes(*a).ct_eq(&u128::from_ne_bytes(*b)));
+    a.len() == b.len() && words.fold(a_rest.ct_eq(b_rest), |all, word| all & word).into()
 }
 
 fn keyed<M: KeyInit>(key: &[u8]) -> M {

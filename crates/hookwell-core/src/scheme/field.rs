@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
+use http::HeaderName;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -19,7 +20,7 @@ pub struct Field(pub(crate) Place);
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Place {
-    Header(String),
+    Header(Name),
     Entry(String),
     Json(String),
     Form(String),
@@ -28,12 +29,35 @@ pub(crate) enum Place {
     Computed(Function<Compute>),
 }
 
+/// A header's name as it was written, and parsed if it is valid.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
+pub(crate) struct Name {
+    pub(crate) text: String,
+    pub(crate) parsed: Option<HeaderName>,
+}
+
+impl From<String> for Name {
+    fn from(text: String) -> Self {
+        Self { parsed: text.parse().ok(), text }
+    }
+}
+
+impl Name {
+    /// Calls `visit` with each of the header's lines, trimmed.
+    pub(crate) fn each<'a>(&self, request: Request<'a>, mut visit: impl FnMut(&'a [u8])) {
+        if let Some(name) = &self.parsed {
+            request.headers().each_parsed(name, &mut |line| visit(line.trim_ascii()));
+        }
+    }
+}
+
 type Compute = dyn Fn(Request<'_>) -> Option<String> + Send + Sync;
 
 impl Field {
     /// A header, in any letter case.
     pub fn header(name: impl Into<String>) -> Self {
-        Self(Place::Header(name.into()))
+        Self(Place::Header(name.into().into()))
     }
 
     /// The entry of the signature header that starts with `prefix`, such as `t=`.
@@ -69,7 +93,7 @@ impl Field {
 
     pub(crate) fn header_name(&self) -> Option<&str> {
         match &self.0 {
-            Place::Header(name) => Some(name),
+            Place::Header(name) => Some(&name.text),
             _ => None,
         }
     }
@@ -85,11 +109,9 @@ impl Field {
     ) -> Result<Option<Cow<'a, [u8]>>, VerifyError> {
         let text = match &self.0 {
             Place::Header(name) => {
-                let mut only = Ok(None);
-                request.headers().each(name, &mut |line| {
-                    only = self.agree(only.clone(), line.trim_ascii());
-                });
-                return Ok(only?.map(Cow::Borrowed));
+                let mut only = Only::default();
+                name.each(request, |line| only.add(line));
+                return Ok(only.of(self)?.map(Cow::Borrowed));
             }
             Place::Entry(_) => None,
             Place::Json(pointer) => json::text_at(request.body(), pointer),
@@ -102,19 +124,28 @@ impl Field {
             Cow::Owned(text) => Cow::Owned(text.into_bytes()),
         }))
     }
+}
 
-    /// Folds repeats of a value. Repeats that differ are refused, because two readers could
-    /// each pick another.
-    pub(crate) fn agree<'a>(
-        &self,
-        so_far: Result<Option<&'a [u8]>, VerifyError>,
-        next: &'a [u8],
-    ) -> Result<Option<&'a [u8]>, VerifyError> {
-        match so_far? {
-            Some(first) if first != next => {
-                Err(VerifyError::malformed(self, "is given twice, with different values"))
-            }
-            _ => Ok(Some(next)),
+/// A value that may be repeated. Repeats that differ are refused, because two readers could each
+/// pick another.
+#[derive(Default)]
+pub(crate) struct Only<'a> {
+    first: Option<&'a [u8]>,
+    differs: bool,
+}
+
+impl<'a> Only<'a> {
+    pub(crate) fn add(&mut self, value: &'a [u8]) {
+        match self.first {
+            None => self.first = Some(value),
+            Some(first) => self.differs |= first != value,
+        }
+    }
+
+    pub(crate) fn of(self, field: &Field) -> Result<Option<&'a [u8]>, VerifyError> {
+        match self.differs {
+            true => Err(VerifyError::malformed(field, "is given twice, with different values")),
+            false => Ok(self.first),
         }
     }
 }
@@ -126,7 +157,7 @@ pub(crate) fn form_value<'a>(form: &'a [u8], name: &str) -> Option<Cow<'a, str>>
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Header(name) => write!(f, "header `{name}`"),
+            Place::Header(name) => write!(f, "header `{}`", name.text),
             Place::Entry(prefix) => write!(f, "the `{prefix}` entry of the signature header"),
             Place::Json(pointer) => write!(f, "`{pointer}` in the body"),
             Place::Form(name) => write!(f, "form field `{name}`"),

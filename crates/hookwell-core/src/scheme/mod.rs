@@ -14,7 +14,7 @@ use std::{borrow::Cow, time::Duration};
 use http::StatusCode;
 
 pub use field::Field;
-pub(crate) use field::{Place, form_value};
+pub(crate) use field::{Only, Place, form_value};
 use function::Function;
 pub(crate) use signature::Decoded;
 pub use signature::{Algorithm, Encoding, Signature};

@@ -19,21 +19,47 @@ pub(crate) enum Part {
     Unknown(String),
 }
 
+impl Part {
+    fn bit(&self) -> u8 {
+        match self {
+            Self::Text(_) | Self::Unknown(_) => 0,
+            Self::Id => 1,
+            Self::Timestamp => 1 << 1,
+            Self::Nonce => 1 << 2,
+            Self::Body => 1 << 3,
+            Self::Url => 1 << 4,
+            Self::Method => 1 << 5,
+            Self::EndpointId => 1 << 6,
+            Self::Custom => 1 << 7,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "String")]
-pub(crate) struct Template(pub(crate) Vec<Part>);
+pub(crate) struct Template {
+    pub(crate) parts: Vec<Part>,
+    /// The values that it names, as a set, since every check asks several times.
+    covered: u8,
+    /// Where the parts stand that follow `{id}` and `{nonce}` on the way to the body.
+    inner_neighbours: [Option<usize>; 2],
+}
 
 impl Template {
     pub(crate) fn covers(&self, part: &Part) -> bool {
-        self.0.contains(part)
+        self.covered & part.bit() != 0
     }
 
     /// The text that parts `part` from the body's side of the template. If `part` could contain
     /// it, the same signed bytes could be cut elsewhere, into another value and another body.
     pub(crate) fn separator_of(&self, part: &Part, time_format: TimeFormat) -> Option<&str> {
-        let at = self.0.iter().position(|other| other == part)?;
-        let neighbour = if self.0[..at].contains(&Part::Body) { at - 1 } else { at + 1 };
-        match self.0.get(neighbour)? {
+        let neighbour = match part {
+            Part::Id => self.inner_neighbours[0],
+            Part::Nonce => self.inner_neighbours[1],
+            // A timestamp's own format already fixes its end.
+            _ => None,
+        };
+        match self.parts.get(neighbour?)? {
             Part::Text(text) => Some(text),
             // With nothing between them, the time's own colons mark it off.
             Part::Timestamp if time_format == TimeFormat::Rfc3339 => Some(":"),
@@ -43,7 +69,7 @@ impl Template {
 
     /// Whether `second` stands right after a part for which `first` holds.
     pub(crate) fn adjoins(&self, first: impl Fn(&Part) -> bool, second: &Part) -> bool {
-        self.0.windows(2).any(|pair| first(&pair[0]) && pair[1] == *second)
+        self.parts.windows(2).any(|pair| first(&pair[0]) && pair[1] == *second)
     }
 }
 
@@ -67,7 +93,12 @@ impl From<String> for Template {
             });
             parts.extend(text(rest));
         }
-        Self(parts)
+        let covered = parts.iter().fold(0, |set, part| set | part.bit());
+        let inner_neighbours = [Part::Id, Part::Nonce].map(|part| {
+            let at = parts.iter().position(|other| *other == part)?;
+            Some(if parts[..at].contains(&Part::Body) { at - 1 } else { at + 1 })
+        });
+        Self { parts, covered, inner_neighbours }
     }
 }
 
@@ -87,7 +118,7 @@ pub(crate) struct Values<'a> {
 impl<'a> Values<'a> {
     /// The signed bytes in pieces, so that a body is hashed where it lies.
     pub(crate) fn fill(self, template: &'a Template) -> impl Iterator<Item = &'a [u8]> {
-        template.0.iter().map(move |part| match part {
+        template.parts.iter().map(move |part| match part {
             Part::Text(text) | Part::Unknown(text) => text.as_bytes(),
             Part::Id => self.id,
             Part::Timestamp => self.timestamp,

@@ -1,6 +1,6 @@
 //! Refuses schemes that can't work, or that would prove less than their author thinks.
 
-use http::{HeaderName, Uri};
+use http::Uri;
 
 use super::{Algorithm, Encoding, Field, Part, Place, Scheme, Signature};
 use crate::{SetupError, entries::is_separator};
@@ -98,8 +98,8 @@ impl Scheme {
         )?;
 
         let name = &format!("{name}.template");
-        require(!token || template.0.is_empty(), name, "must be empty: a token signs nothing")?;
-        for part in &template.0 {
+        require(!token || template.parts.is_empty(), name, "must be empty: a token signs nothing")?;
+        for part in &template.parts {
             let (given, problem) = match part {
                 Part::Unknown(text) => (false, &*format!("`{text}` is not a known name in braces")),
                 Part::Id => (!self.event_id.is_empty(), "has {id}, but `event_id` is not set"),
@@ -144,8 +144,8 @@ impl Scheme {
 fn validate_field(field: &Field, name: &str) -> Checked {
     match &field.0 {
         Place::Header(header) => {
-            let problem = format!("{header:?} is not a header name");
-            require(header.parse::<HeaderName>().is_ok(), name, &problem)
+            let problem = format!("{:?} is not a header name", header.text);
+            require(header.parsed.is_some(), name, &problem)
         }
         Place::Json(pointer) => {
             let problem = format!("{pointer:?} is not a JSON pointer, which starts with `/`");

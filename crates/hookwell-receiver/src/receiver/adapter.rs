@@ -2,8 +2,10 @@
 //!
 //! An adapter turns a request into a head and a stream of chunks, and an [`Answer`] into a
 //! response. It decides nothing.
+//!
+//! Large futures are pinned where they are made. Passed by value, each wrapper would copy them.
 
-use std::time::Instant;
+use std::{pin::pin, time::Instant};
 
 use bytes::Bytes;
 use futures_util::Stream;
@@ -25,7 +27,8 @@ pub async fn admit<E>(
 ) -> Result<Admitted, Answer> {
     let (settings, span) = (&*receiver.0, receiver.0.span());
     let memory = settings.dedupe.store.as_deref().map(|store| (store, &settings.dedupe.terms));
-    match settings.admit(head, body, memory).instrument(span.clone()).await {
+    let genuine = pin!(settings.admit(head, body, memory)).instrument(span.clone()).await;
+    match genuine {
         Ok(Genuine { event, unwrapped }) => Ok(Admitted { receiver, event, unwrapped, span }),
         Err(end) => Err(span.in_scope(|| settings.answer(end))),
     }
@@ -91,13 +94,14 @@ impl Admitted {
         is_success: fn(&R) -> bool,
     ) -> Result<R, Answer> {
         let Self { receiver: Receiver(settings), event, span, .. } = self;
+        let route = pin!(route);
         let route = async {
             let started = Instant::now();
             let response = route.await;
             metrics::histogram!("hookwell_route_seconds").record(started.elapsed());
             if is_success(&response) { Ok(response) } else { Err(response) }
         };
-        let result = settings.dedupe.run(&event, route).instrument(span.clone()).await;
+        let result = pin!(settings.dedupe.run(&event, route)).instrument(span.clone()).await;
         let _entered = span.enter();
         let end = match result {
             Ok(result) => {

@@ -1,6 +1,7 @@
 //! From a request to a verified event. Both modes start here.
 
 use std::{
+    pin::pin,
     sync::{Arc, PoisonError},
     time::{Duration, Instant, SystemTime},
 };
@@ -58,7 +59,7 @@ impl Settings {
                 &found
             }
         };
-        let body = self.budget.read(chunks, promised, scheme.max_body());
+        let body = pin!(self.budget.read(chunks, promised, scheme.max_body()));
         let body = tokio::time::timeout(self.body_timeout, body)
             .await
             .map_err(|_| Refusal::BodyTimeout)??;

@@ -1,16 +1,21 @@
 //! The store that needs no server.
 
 use std::{
-    collections::HashMap,
+    collections::{
+        HashMap,
+        hash_map::{Entry, OccupiedEntry},
+    },
     fmt,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
 
-use moka::{notification::RemovalCause, policy::EvictionPolicy, sync::Cache};
+use foldhash::fast::RandomState;
+use moka::{notification::RemovalCause, policy::EvictionPolicy};
+use sha2::{Digest, Sha256};
 
 use super::{
     Bind, Binding, Checkpoint, CheckpointStore, Claim, DedupeStore, Fence, Key, Lease, StoreError,
@@ -32,24 +37,51 @@ pub struct MemoryStore(Arc<Inner>);
 
 struct Inner {
     /// Its lock is held for every change to `done` too, which makes each operation atomic.
-    claims: Mutex<HashMap<Key, Holder>>,
-    done: Cache<Box<str>, Expiry>,
-    bindings: Cache<Box<str>, (Box<str>, Expiry)>,
+    claims: Mutex<Claims>,
+    done: Cache<Expiry>,
+    bindings: Cache<(Short, Expiry)>,
     checkpoints: Mutex<HashMap<Key, (Checkpoint, Option<Holder>)>>,
     evicted_early: Arc<AtomicU64>,
 }
 
-/// `None` is later than the clock can count.
-#[derive(Clone, Copy)]
-struct Expiry(Option<Instant>);
+type Claims = HashMap<Short, Holder, RandomState>;
+type Cache<V> = moka::sync::Cache<Short, V, RandomState>;
+
+/// Stands for a key or an id, so that an entry has the same small size however long that is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Short([u8; 16]);
+
+impl Short {
+    fn of(parts: &[&str]) -> Self {
+        let mut digest = Sha256::new();
+        for part in parts {
+            digest.update(part);
+            // No text holds this byte, so the parts can't be cut another way.
+            digest.update([0xFF]);
+        }
+        let digest = digest.finalize();
+        Self(std::array::from_fn(|index| digest[index]))
+    }
+}
+
+impl From<&Key> for Short {
+    fn from(key: &Key) -> Self {
+        Self::of(&[key.consumer(), key.source(), key.id()])
+    }
+}
+
+/// Nanoseconds from a moment in this process, which take half the room of an `Instant`.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Expiry(u64);
 
 impl Expiry {
     fn after(duration: Duration) -> Self {
-        Self(Instant::now().checked_add(duration))
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Self(START.elapsed().saturating_add(duration).as_nanos().try_into().unwrap_or(u64::MAX))
     }
 
     fn is_live(self) -> bool {
-        self.0.is_none_or(|end| Instant::now() < end)
+        Self::after(Duration::ZERO) < self
     }
 }
 
@@ -95,13 +127,17 @@ impl MemoryStore {
         self.0.evicted_early.load(Ordering::Relaxed)
     }
 
-    fn fenced(&self, lease: &Lease, change: impl FnOnce(&mut HashMap<Key, Holder>)) -> Fence {
-        let mut claims = locked(&self.0.claims);
-        let held = claims.get(&lease.key).is_some_and(|holder| holder.is(lease));
-        if held {
-            change(&mut claims);
+    fn fenced(
+        &self,
+        lease: &Lease,
+        change: impl FnOnce(OccupiedEntry<'_, Short, Holder>),
+    ) -> Fence {
+        let key = Short::from(&lease.key);
+        match locked(&self.0.claims).entry(key) {
+            Entry::Occupied(claim) if claim.get().is(lease) => change(claim),
+            _ => return Fence::Lost,
         }
-        held.into()
+        Fence::Held
     }
 
     fn fenced_checkpoint(
@@ -122,9 +158,9 @@ fn cache<V: Clone + Send + Sync + 'static>(
     capacity: u64,
     evicted_early: &Arc<AtomicU64>,
     expiry: fn(&V) -> Expiry,
-) -> Cache<Box<str>, V> {
+) -> Cache<V> {
     let evicted_early = evicted_early.clone();
-    Cache::builder()
+    moka::sync::Cache::builder()
         .max_capacity(capacity)
         .eviction_policy(EvictionPolicy::lru())
         .eviction_listener(move |_, value, cause| {
@@ -133,7 +169,7 @@ fn cache<V: Clone + Send + Sync + 'static>(
                 metrics::counter!("hookwell_ids_evicted_early_total").increment(1);
             }
         })
-        .build()
+        .build_with_hasher(RandomState::default())
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -143,40 +179,38 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[async_trait]
 impl DedupeStore for MemoryStore {
     async fn claim(&self, lease: &Lease) -> Result<Claim, StoreError> {
-        let joined = lease.key.joined();
+        let (key, holder) = (Short::from(&lease.key), Holder::of(lease));
         let mut claims = locked(&self.0.claims);
-        if self.0.done.get(&*joined).is_some_and(Expiry::is_live) {
+        if self.0.done.get(&key).is_some_and(Expiry::is_live) {
             return Ok(Claim::Done);
         }
-        if claims.get(&lease.key).is_some_and(|holder| holder.excludes(lease)) {
+        if claims.get(&key).is_some_and(|holder| holder.excludes(lease)) {
             return Ok(Claim::InFlight);
         }
-        claims.insert(lease.key.clone(), Holder::of(lease));
+        claims.insert(key, holder);
         Ok(Claim::Yours)
     }
 
     async fn renew(&self, lease: &Lease) -> Result<Fence, StoreError> {
-        Ok(self.fenced(lease, |claims| _ = claims.insert(lease.key.clone(), Holder::of(lease))))
+        Ok(self.fenced(lease, |mut claim| _ = claim.insert(Holder::of(lease))))
     }
 
     async fn complete(&self, lease: &Lease) -> Result<Fence, StoreError> {
-        let joined = lease.key.joined().into();
-        Ok(self.fenced(lease, |claims| {
-            self.0.done.insert(joined, Expiry::after(lease.retention));
-            claims.remove(&lease.key);
-        }))
+        let expiry = Expiry::after(lease.retention);
+        Ok(self.fenced(lease, |claim| self.0.done.insert(claim.remove_entry().0, expiry)))
     }
 
     async fn release(&self, lease: &Lease) -> Result<Fence, StoreError> {
-        Ok(self.fenced(lease, |claims| _ = claims.remove(&lease.key)))
+        Ok(self.fenced(lease, |claim| _ = claim.remove()))
     }
 
     async fn bind(&self, binding: &Binding) -> Result<Bind, StoreError> {
-        let first = self.0.bindings.entry(binding.signature().joined().into()).or_insert_with_if(
-            || (binding.event_id().into(), Expiry::after(binding.duration())),
+        let id = Short::of(&[binding.event_id()]);
+        let first = self.0.bindings.entry(binding.signature().into()).or_insert_with_if(
+            || (id, Expiry::after(binding.duration())),
             |(_, expiry)| !expiry.is_live(),
         );
-        Ok(if *first.value().0 == *binding.event_id() { Bind::Bound } else { Bind::Replayed })
+        Ok(if first.value().0 == id { Bind::Bound } else { Bind::Replayed })
     }
 }
 
