@@ -1,7 +1,11 @@
 //! Loads on an inbox.
 
 use std::{
-    sync::LazyLock,
+    slice::from_ref,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -20,6 +24,9 @@ pub const TASKS: usize = 64;
 const LIMIT: Duration = Duration::from_mins(10);
 
 pub static BODY: LazyLock<Bytes> = LazyLock::new(|| body(1024).into());
+
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+static LAST_HANDLED: AtomicU64 = AtomicU64::new(0);
 
 pub fn event() -> Event {
     Event::new("shop", random_id(), BODY.clone()).with_event_type("invoice.paid")
@@ -73,6 +80,7 @@ pub fn accepting(
 /// An inbox whose handler only checks the body.
 pub fn working(builder: Builder) -> Inbox {
     let handler = |event: Event| async move {
+        LAST_HANDLED.store(START.elapsed().as_nanos() as u64, Ordering::Relaxed);
         if event.body().len() == BODY.len() { Ok(()) } else { Err("a body was lost".into()) }
     };
     builder.concurrency(TASKS).fallback(handler).build()
@@ -80,10 +88,29 @@ pub fn working(builder: Builder) -> Inbox {
 
 /// Stores `count` events, and gives the rate at which these replicas then handle them.
 pub async fn drain(replicas: &[Inbox], count: usize, event: impl Fn() -> Event) -> Result<f64> {
-    for _ in 0..count / TASKS {
-        replicas[0].accept((0..TASKS).map(|_| event())).await?;
-    }
+    fill(&replicas[0], count, event).await?;
     rate(count, handle(replicas, count)).await
+}
+
+/// The same, up to the last handler. A run ends by counting the backlog for the gauges, which
+/// standing workers do in the background.
+pub async fn drain_beside_backlog(
+    inbox: &Inbox,
+    count: usize,
+    event: impl Fn() -> Event,
+) -> Result<f64> {
+    fill(inbox, count, event).await?;
+    let started = START.elapsed();
+    handle(from_ref(inbox), count).await?;
+    let ended = Duration::from_nanos(LAST_HANDLED.load(Ordering::Relaxed));
+    Ok(count as f64 / (ended - started).as_secs_f64())
+}
+
+async fn fill(inbox: &Inbox, count: usize, event: impl Fn() -> Event) -> Result<()> {
+    for _ in 0..count / TASKS {
+        inbox.accept((0..TASKS).map(|_| event())).await?;
+    }
+    Ok(())
 }
 
 /// The rate from the first event's arrival to the last one's completion.

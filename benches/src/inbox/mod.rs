@@ -10,7 +10,10 @@ use anyhow::{Result, ensure};
 use hookwell::{Inbox, inbox::Order};
 
 use self::{
-    load::{BODY, TASKS, accept_and_handle, accepting, busy, drain, event, spread, working},
+    load::{
+        BODY, TASKS, accept_and_handle, accepting, busy, drain, drain_beside_backlog, event,
+        spread, working,
+    },
     naive::Naive,
     scratch::Scratch,
 };
@@ -173,9 +176,9 @@ impl Cases<'_> {
             let source = sources.replace(sources.get() + 1) % TASKS;
             hookwell::Event::new(source.to_string(), crate::fixture::random_id(), BODY.clone())
         };
-        let blocked = async || drain(from_ref(&blocked), FEW, event).await;
+        let blocked = async || drain_beside_backlog(&blocked, FEW, event).await;
         self.report
-            .compare(case, RATE, blocked, async || drain(from_ref(&empty), FEW, event).await)
+            .compare(case, RATE, blocked, async || drain_beside_backlog(&empty, FEW, event).await)
             .await
     }
 

@@ -83,7 +83,14 @@ async fn connect(url: &str) -> Result<PgPool, StoreError> {
     let first = tokio::time::timeout(Duration::from_secs(5), options.connect()).await;
     let first = first.map_err(|_| StoreError::transient("the database gave no answer in 5 s"))?;
     first.map_err(classify)?.close().await.map_err(classify)?;
-    Ok(PgPoolOptions::new().acquire_timeout(Duration::from_secs(4)).connect_lazy_with(options))
+    let pool = PgPoolOptions::new().acquire_timeout(Duration::from_secs(4));
+    // sqlx tests a connection as it comes back, so one that has only just done so is good.
+    let pool = pool.test_before_acquire(false).before_acquire(|connection, state| {
+        Box::pin(async move {
+            Ok(state.idle_for < Duration::from_millis(50) || connection.ping().await.is_ok())
+        })
+    });
+    Ok(pool.connect_lazy_with(options))
 }
 
 /// The settings of hookwell's own statements.

@@ -102,13 +102,23 @@ impl Worker<'_> {
                     () = stop.cancelled() => {}
                 }
             }
-            // Attempts that shared a commit end together, and should share the next take.
+            self.count_finished().await;
+        }
+        Ok(())
+    }
+
+    /// Attempts that shared a commit end one after another, and should share the next take too.
+    async fn count_finished(&mut self) {
+        loop {
+            let running = self.attempts.len();
             tokio::task::yield_now().await;
             while let Some(finished) = self.attempts.try_join_next_with_id() {
                 self.count(finished);
             }
+            if self.attempts.len() == running {
+                return;
+            }
         }
-        Ok(())
     }
 
     /// Starts attempts in the free slots, and says whether to ask again at once.
