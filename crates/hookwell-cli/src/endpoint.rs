@@ -55,13 +55,27 @@ impl EndpointArgs {
             output::remark("note", "the body names its own type, which --type doesn't change");
         }
         let event_type = own_type.or(self.event_type.clone()).unwrap_or("hookwell.test".into());
-        let events = Events { scheme, body, own_id, event_type };
+        let mut events = Events { scheme, body, own_id, has_id: true, event_type };
 
-        let message = events.make(None);
-        if events.body.is_some()
-            && sender.sign(Variant::Genuine, &message)?.body() != message.body()
-        {
-            output::remark("note", "this provider writes its timestamp or signature into the body");
+        if let Some(body) = &events.body {
+            let signed = sender.sign(Variant::Genuine, &events.make(None))?;
+            let sent = Fields::new(&events.scheme, Request::from(&signed));
+            events.has_id = sent.id().is_some();
+            let notes = [
+                (
+                    signed.body() != body,
+                    "this provider writes its timestamp or signature into the body",
+                ),
+                (
+                    !events.has_id,
+                    "no id is sent: the body has none, and this provider has no header for it",
+                ),
+                (
+                    self.event_type.is_some() && sent.event_type().is_none(),
+                    "--type is not sent: this provider has no header for it",
+                ),
+            ];
+            notes.iter().filter(|(due, _)| *due).for_each(|(_, note)| output::remark("note", note));
         }
         Ok((sender.retries(self.retries).timeout(Duration::from_secs(self.timeout)), events))
     }
@@ -72,6 +86,7 @@ pub(crate) struct Events {
     body: Option<Vec<u8>>,
     /// The id that a given body holds, which no flag can change.
     pub(crate) own_id: Option<String>,
+    has_id: bool,
     event_type: String,
 }
 
@@ -81,6 +96,9 @@ impl Events {
         let id = self.own_id.clone().or(id);
         let id = id.unwrap_or_else(|| format!("evt_{:016x}", fastrand::u64(..)));
         match &self.body {
+            Some(body) if !self.has_id => {
+                Message::new(body.clone()).with_event_type(&self.event_type)
+            }
             Some(body) => Message::new(body.clone()).with_id(id).with_event_type(&self.event_type),
             None => Message::example(&self.scheme, &id, &self.event_type),
         }

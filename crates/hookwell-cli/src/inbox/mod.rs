@@ -5,7 +5,7 @@ mod view;
 
 use hookwell::{
     Inbox, PostgresStore, Selector, SqliteStore,
-    inbox::{Change, Filter},
+    inbox::{Change, Filter, State},
 };
 use serde_json::json;
 
@@ -75,7 +75,7 @@ pub(crate) async fn run(args: Args) -> Outcome {
         Action::Retry | Action::Purge if filter == Filter::new() => {
             Err(Fault::usage("retry and purge need a filter; --type '*' means every event"))
         }
-        Action::Retry => args.change("retried", args.open().await?.retry(&filter)).await,
+        Action::Retry => args.retry(&filter).await,
         Action::Purge => args.change("purged", args.open().await?.purge(&filter)).await,
         Action::Pause => args.pause(args.filters.selector()?).await,
         Action::Resume => args.resume(args.filters.selector()?).await,
@@ -97,6 +97,20 @@ impl Args {
         };
         let unopened = |error| Fault::failed(format!("can't open the database: {error}"));
         Ok(builder.map_err(unopened)?.consumer(self.consumer.as_str()).build())
+    }
+
+    async fn retry(&self, filter: &Filter) -> Outcome {
+        let inbox = self.open().await?;
+        if filter.states().is_empty() {
+            let finished = inbox.retry(&filter.clone().with_state(State::Done)).dry_run().await?;
+            if finished > 0 {
+                let finished = count(finished, "finished event");
+                let note =
+                    format!("this repeats the work of {finished}; --state dead leaves those out");
+                output::remark("note", &note);
+            }
+        }
+        self.change("retried", inbox.retry(filter)).await
     }
 
     async fn change(&self, verb: &str, change: Change<'_>) -> Outcome {

@@ -101,8 +101,10 @@ async fn play(database: &str, open: impl AsyncFn() -> Builder) {
     assert_eq!(ids(found), ["a1", "b1"]);
 
     is_fixed.store(true, Ordering::SeqCst);
+    inbox("retry --type * --dry-run").await.says("repeats the work of 1 finished event");
     assert_eq!(inbox(&format!("retry {range} --dry-run")).await.json()["count"], 2);
-    assert_eq!(inbox(&format!("retry {range}")).await.json()["count"], 2);
+    let retried = inbox(&format!("retry {range}")).await;
+    assert_eq!((&retried.json()["count"], &*retried.err), (&json!(2), ""));
     inbox("resume --type invoice.paid").await;
     assert_eq!(run_until_idle(&worker).await.done(), 3);
     assert_eq!(dead_letters(), Some(1.0));

@@ -88,6 +88,17 @@ fn an_id_and_a_type_go_where_the_provider_keeps_them() {
 }
 
 #[test]
+fn it_says_when_a_given_body_leaves_no_place_for_an_id_or_a_type() {
+    let send = |name| {
+        let (url, _) = receiver(providers::by_name(name).unwrap(), SECRET);
+        let line = format!("send --provider {name} --url {url} --id mine --type a.b --body -");
+        feed(&line, &[], b"{}").exits(0)
+    };
+    assert!(!send("stripe").says("no id is sent").says("--type is not sent").out.contains("mine"));
+    assert_eq!(send("clement").says("mine").err, "");
+}
+
+#[test]
 fn a_given_body_is_sent_byte_for_byte() {
     let body = b"\xEF\xBB\xBF{ \"a\" : 1 }\r\n\xFF\0";
     let (url, seen) = receiver(providers::standard(), SECRET);

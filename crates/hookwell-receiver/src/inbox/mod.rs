@@ -105,7 +105,8 @@ impl Inbox {
     }
 
     /// Works, without background tasks, until nothing is due or `limit` has passed. It suits
-    /// cron jobs and tests. Handlers still running at the limit are released.
+    /// cron jobs and tests. A retry that is not yet due waits for the next run, and handlers still
+    /// running at the limit are released.
     ///
     /// # Errors
     ///

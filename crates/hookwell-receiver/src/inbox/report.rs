@@ -1,9 +1,11 @@
 //! What a run of the workers did.
 
+use std::fmt;
+
 use super::attempt::Outcome;
 
 /// What [`Inbox::run_until_idle`](super::Inbox::run_until_idle) did, counted in attempts.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Report {
     pub(super) outcomes: [u64; Outcome::COUNT],
     pub(super) idle: bool,
@@ -38,5 +40,18 @@ impl Report {
     /// Whether it ran out of work, rather than out of time.
     pub fn is_idle(&self) -> bool {
         self.idle
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("done", &self.done())
+            .field("failed", &self.failed())
+            .field("dead", &self.dead())
+            .field("unhandled", &self.unhandled())
+            .field("interrupted", &self.interrupted())
+            .field("idle", &self.idle)
+            .finish()
     }
 }

@@ -14,6 +14,10 @@ use crate::{
 ///
 /// Of the pending events that share an ordering key, only the first, by creation time and then
 /// arrival, can be taken. Once taken it stays first until it leaves `Pending` or is set aside.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't hold an inbox",
+    note = "use `SqliteStore` or `PostgresStore`; the other stores serve inline mode only"
+)]
 #[async_trait]
 pub trait InboxStore: DedupeStore + CheckpointStore {
     /// Stores, in one durable commit, the events whose ids are new or only claimed inline, and

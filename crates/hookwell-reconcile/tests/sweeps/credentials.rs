@@ -103,10 +103,11 @@ async fn https_starts_tls_or_names_the_missing_feature() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let feed = feeds::clemta(format!("https://{}", listener.local_addr().unwrap()), KEY);
     let reconciler = App::default().reconciler(feed);
+    let first_byte = async { listener.accept().await?.0.read_u8().await };
     tokio::select! {
-        connection = listener.accept() => {
+        byte = first_byte => {
             const TLS_HANDSHAKE: u8 = 22;
-            assert_eq!(connection.unwrap().0.read_u8().await.unwrap(), TLS_HANDSHAKE);
+            assert_eq!(byte.unwrap(), TLS_HANDSHAKE);
         }
         result = reconciler.run_once() => {
             let error = result.unwrap_err();

@@ -21,6 +21,7 @@ async fn main() -> anyhow::Result<()> {
     // What is stored gets handled even if the provider is down.
     let work = inbox.run_until_idle(Duration::from_secs(50)).await?;
     println!("{}; {} handled", sweep?, work.done());
-    anyhow::ensure!(work.dead() == 0, "{} events became dead letters", work.dead());
+    // A failed event is tried again by the next run, and those behind it wait until then.
+    anyhow::ensure!(work.failed() + work.dead() == 0, "some handlers failed: {work:?}");
     Ok(())
 }
