@@ -8,6 +8,7 @@ use std::{
 use axum::http::StatusCode;
 use hookwell_receiver::{Dedupe, Event, Selector};
 use hookwell_reconcile::{ErrorKind, Reconciler, Report, feeds};
+use metrics_exporter_prometheus::PrometheusBuilder;
 use serde_json::json;
 
 use crate::{
@@ -164,6 +165,18 @@ async fn a_changed_job_takes_over_from_the_sibling_furthest_behind() {
 }
 
 #[tokio::test]
+async fn both_halves_of_a_split_job_take_over_where_it_stopped() {
+    let (provider, app) = (Provider::start("clemta").await, App::default());
+    let job = |types: &[&str]| app.reconciler(provider.feed()).only(Selector::from_iter(types));
+    swept_long_ago(&provider, job(&["a.one", "b.one"]), DAY).await;
+    provider.add_typed("a", "a.one", ago(12 * HOUR));
+    provider.add_typed("b", "b.one", ago(12 * HOUR));
+    job(&["a.one"]).run_once().await.unwrap();
+    job(&["b.one"]).run_once().await.unwrap();
+    assert_eq!(app.ids(), ["a", "b"]);
+}
+
+#[tokio::test]
 async fn a_changed_job_does_not_repeat_a_backfill_past_the_retention() {
     let (provider, app, since) = (Provider::start("clemta").await, App::default(), ago(10 * DAY));
     provider.add("old", ago(9 * DAY));
@@ -177,6 +190,8 @@ async fn a_changed_job_does_not_repeat_a_backfill_past_the_retention() {
 
 #[tokio::test]
 async fn a_sweep_stops_at_the_retention_and_says_what_it_left_out() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _recording = metrics::set_default_local_recorder(&recorder);
     for name in NAMES {
         let (provider, app) = (Provider::start(name).await, App::default());
         let dedupe = Dedupe::new(app.store.clone()).retention(7 * DAY);
@@ -198,6 +213,8 @@ async fn a_sweep_stops_at_the_retention_and_says_what_it_left_out() {
 
         assert_eq!(reconciler().since(gap.start).run_once().await.unwrap().left_out(), None);
         assert_eq!(app.ids(), ["remembered", "forgotten"], "{name}");
+        let gaps = format!(r#"hookwell_sweep_gaps_total{{kind="poll",source="{name}"}} 1"#);
+        assert!(recorder.handle().render().contains(&gaps), "{name}");
     }
 }
 

@@ -216,6 +216,7 @@ async fn sweeps_show_in_the_metrics() {
         r#"hookwell_recovered_total{kind="poll",source="clemta"} 4"#,
         r#"hookwell_sweeps_total{kind="poll",source="clemta",outcome="failed"} 1"#,
         r#"hookwell_sweeps_total{kind="poll",source="clemta",outcome="ok"} 1"#,
+        r#"hookwell_sweep_seconds_count{kind="poll",source="clemta"} 2"#,
         r#"hookwell_last_good_sweep_timestamp_seconds{kind="poll",source="clemta"} "#,
     ] {
         assert!(text.contains(line), "{line} is not in {text}");
