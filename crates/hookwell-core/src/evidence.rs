@@ -140,9 +140,8 @@ impl<'a> Evidence<'a> {
         let (field, text) = self.signed(&scheme.timestamp, &Part::Timestamp)?;
         scheme.time_format.check(&text, field, now, scheme.tolerance)?;
         // Zeros could be moved here from the end of the value before, and keep the time.
-        let is_value = |part: &Part| !matches!(part, Part::Text(_));
         if matches!(text.first(), Some(b'0' | b'+'))
-            && scheme.signatures.iter().any(|it| it.template.adjoins(is_value, &Part::Timestamp))
+            && scheme.signatures.iter().any(|it| it.template.has_value_before_timestamp())
         {
             return Err(VerifyError::malformed(field, "starts with a zero or a sign"));
         }

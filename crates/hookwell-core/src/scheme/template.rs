@@ -41,8 +41,41 @@ pub(crate) struct Template {
     pub(crate) parts: Vec<Part>,
     /// The values that it names, as a set, since every check asks several times.
     covered: u8,
-    /// Where the parts stand that follow `{id}` and `{nonce}` on the way to the body.
-    inner_neighbours: [Option<usize>; 2],
+    /// What follows `{id}`, and what follows `{nonce}`.
+    boundaries: [Boundary; 2],
+}
+
+/// What lies beside a value, on the body's side.
+#[derive(Debug, Clone, Default)]
+struct Boundary {
+    /// The first text or free value. Other parts don't count, since a body could repeat them.
+    part: Option<Part>,
+    is_past_timestamp: bool,
+}
+
+impl Boundary {
+    fn of(value: &Part, parts: &[Part]) -> Self {
+        let Some(at) = parts.iter().position(|part| part == value) else { return Self::default() };
+        let onward = match parts[..at].contains(&Part::Body) {
+            true => Vec::from_iter(parts[..at].iter().rev()),
+            false => Vec::from_iter(&parts[at + 1..]),
+        };
+        let is_fixed = |part: &&&Part| {
+            matches!(part, Part::Timestamp | Part::Url | Part::Method | Part::EndpointId)
+        };
+        let (passed, rest) = onward.split_at(onward.iter().take_while(is_fixed).count());
+        let part = rest.first().copied().cloned();
+        Self { part, is_past_timestamp: passed.contains(&&Part::Timestamp) }
+    }
+
+    fn separator(&self, time_format: TimeFormat) -> Option<&str> {
+        match &self.part {
+            // The time's own colons mark it off.
+            _ if self.is_past_timestamp && time_format == TimeFormat::Rfc3339 => Some(":"),
+            Some(Part::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 impl Template {
@@ -53,23 +86,26 @@ impl Template {
     /// The text that parts `part` from the body's side of the template. If `part` could contain
     /// it, the same signed bytes could be cut elsewhere, into another value and another body.
     pub(crate) fn separator_of(&self, part: &Part, time_format: TimeFormat) -> Option<&str> {
-        let neighbour = match part {
-            Part::Id => self.inner_neighbours[0],
-            Part::Nonce => self.inner_neighbours[1],
+        match part {
+            Part::Id => self.boundaries[0].separator(time_format),
+            Part::Nonce => self.boundaries[1].separator(time_format),
             // A timestamp's own format already fixes its end.
-            _ => None,
-        };
-        match self.parts.get(neighbour?)? {
-            Part::Text(text) => Some(text),
-            // With nothing between them, the time's own colons mark it off.
-            Part::Timestamp if time_format == TimeFormat::Rfc3339 => Some(":"),
             _ => None,
         }
     }
 
-    /// Whether `second` stands right after a part for which `first` holds.
-    pub(crate) fn adjoins(&self, first: impl Fn(&Part) -> bool, second: &Part) -> bool {
-        self.parts.windows(2).any(|pair| first(&pair[0]) && pair[1] == *second)
+    /// Whether the id or the nonce runs into another free value, with no separator.
+    pub(crate) fn is_ambiguous(&self, time_format: TimeFormat) -> bool {
+        self.boundaries.iter().any(|boundary| {
+            matches!(boundary.part, Some(Part::Id | Part::Nonce | Part::Body))
+                && boundary.separator(time_format).is_none()
+        })
+    }
+
+    /// Whether the timestamp stands right after another value.
+    pub(crate) fn has_value_before_timestamp(&self) -> bool {
+        let mut pairs = self.parts.windows(2);
+        pairs.any(|pair| !matches!(pair[0], Part::Text(_)) && pair[1] == Part::Timestamp)
     }
 }
 
@@ -94,11 +130,8 @@ impl From<String> for Template {
             parts.extend(text(rest));
         }
         let covered = parts.iter().fold(0, |set, part| set | part.bit());
-        let inner_neighbours = [Part::Id, Part::Nonce].map(|part| {
-            let at = parts.iter().position(|other| *other == part)?;
-            Some(if parts[..at].contains(&Part::Body) { at - 1 } else { at + 1 })
-        });
-        Self { parts, covered, inner_neighbours }
+        let boundaries = [Part::Id, Part::Nonce].map(|value| Boundary::of(&value, &parts));
+        Self { parts, covered, boundaries }
     }
 }
 

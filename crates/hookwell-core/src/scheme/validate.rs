@@ -64,6 +64,10 @@ impl Scheme {
         ];
         for (name, fields) in lists {
             fields.iter().try_for_each(|field| validate_field(field, name))?;
+            let overrules_body = matches!(name, "event_type" | "created_at" | "test_flag")
+                && !self.unsigned_body
+                && !fields.is_sorted_by_key(|field| !field.is_in_body());
+            require(!overrules_body, name, "must list the signed body before any header")?;
         }
         require(
             !self.batches || self.event_id.iter().all(Field::is_in_body),
@@ -117,13 +121,10 @@ impl Scheme {
             name,
             "has {body}, but a signature can't cover the body that holds it",
         )?;
-        let is_free_text = |part: &Part| matches!(part, Part::Id | Part::Nonce | Part::Body);
         require(
-            ![Part::Id, Part::Nonce, Part::Body]
-                .iter()
-                .any(|it| template.adjoins(is_free_text, it)),
+            !template.is_ambiguous(self.time_format),
             name,
-            "has nothing between two of {id}, {nonce} and {body}, so anyone could move bytes across",
+            "has no text between two of {id}, {nonce} and {body}, so anyone could move bytes across",
         )?;
         let covers_body = template.covers(&Part::Body) || template.covers(&Part::Custom);
         require(

@@ -111,6 +111,11 @@ fn a_key_error_says_where_the_key_came_from() {
         refusal(x_webhook(), Keys::from_env("CARGO_PKG_NAME").unwrap()),
         "the variable CARGO_PKG_NAME is not hex, as x-webhook needs"
     );
+    // Cargo sets a variable for each field of the manifest, and leaves an absent one empty.
+    assert_eq!(
+        refusal(github(), Keys::from_env("CARGO_PKG_LICENSE_FILE").unwrap()),
+        "the variable CARGO_PKG_LICENSE_FILE is empty"
+    );
     let file = tempfile::NamedTempFile::new().unwrap();
     let origin = format!("the file {}", file.path().display());
     assert_eq!(refusal(github(), Keys::from_file(&file).unwrap()), format!("{origin} is empty"));

@@ -214,3 +214,29 @@ fn only_clements_own_metadata_flags_a_test() {
         assert_eq!(verifier.verify_request(sent.request()).unwrap().fields().is_test(), is_test);
     }
 }
+
+#[test]
+fn a_timestamp_is_signed_as_it_is_written() {
+    let padded = genuine().with(TIME, format!("0{NOW}"));
+    assert_eq!(outcome(&padded), "signature_mismatch");
+    assert_eq!(
+        outcome(&padded.with(SIGNATURE, "v1,FPxNcOvjU0WsIqwXi6DJ8VqyxtTWos9K9RM+196k6YM=")),
+        "ok"
+    );
+}
+
+#[test]
+fn ed25519_is_verified_strictly() {
+    use ed25519_dalek::{Signature, Verifier, VerifyingKey};
+
+    let public = "F/+tgGjcDemTXTZjbzrRtd5t40E7EjiORTsF8qTB09s=";
+    // Its R is the identity, which has small order.
+    let lax =
+        "AQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAD0HvphwTG3EifgB/o3IT7WYiLRTkOAoEpaPQWG5RncBQ==";
+    let key = VerifyingKey::try_from(&*BASE64_STANDARD.decode(public).unwrap()).unwrap();
+    let signature = Signature::from_slice(&BASE64_STANDARD.decode(lax).unwrap()).unwrap();
+    key.verify(format!("evt_1.{NOW}.{{}}").as_bytes(), &signature).unwrap();
+
+    let (sent, key) = (genuine().with(SIGNATURE, format!("v1a,{lax}")), format!("whpk_{public}"));
+    assert_eq!(sent.outcome(&verifier(clemta(), &key)), "signature_mismatch");
+}

@@ -1,6 +1,6 @@
 //! Scheme files, and the mistakes that a scheme is refused for.
 
-use hookwell_core::{Keys, Message, Scheme, providers};
+use hookwell_core::{Keys, Message, Scheme, SetupError, providers};
 
 use crate::support::{NOW, Sent, TEXT, at, verifier};
 
@@ -67,7 +67,9 @@ fn a_mistake_names_its_field() {
     let reply =
         r#"handshakes = [{ kind = "reply", when = { json = "/a" }, equals = "", json = "{" }]"#;
     let zoom = "unsigned_body = true\nhandshakes = [{ kind = \"zoom\" }]";
+    let header_first = r#"event_type = [{ header = "X-Type" }, { json = "/type" }]"#;
     for (right, wrong, wanted) in [
+        ("# more", header_first, "`event_type`: must list the signed body before any header"),
         ("# more", "tolerence = 1", "`tolerence`"),
         ("prefix", "prefx", "`prefx`"),
         (r#"key_format = "text""#, "", "missing field `key_format`"),
@@ -100,19 +102,39 @@ fn a_mistake_names_its_field() {
     }
 }
 
+/// A scheme that signs `template`, and has its id and nonce in headers.
+fn signing(template: &str) -> Result<Scheme, SetupError> {
+    let headers = "event_id = { header = \"x-id\" }\nnonce = { header = \"x-nonce\" }";
+    let text = FILE.replace(r#"event_id = [{ json = "/id" }, "body-digest"]"#, headers);
+    Scheme::from_toml(&text.replace("{timestamp}.{body}", template))
+}
+
 #[test]
-fn zeros_cannot_move_from_an_id_into_the_timestamp() {
-    let more = r#"event_id = { header = "x-id" }"#;
-    let text = FILE.replace(r#"event_id = [{ json = "/id" }, "body-digest"]"#, more);
-    let scheme = Scheme::from_toml(&text.replace("{timestamp}.", "{id}{timestamp}.")).unwrap();
-    let message = Message::new("{}").with_id("evt_10").with_time(at(NOW));
+fn bytes_cannot_move_between_an_id_and_what_follows_it() {
+    let scheme = signing("{id}{timestamp}.{body}").unwrap();
+    let message = Message::new(format!("[{NOW}.5]")).with_id("evt_10").with_time(at(NOW));
     let (sent, verifier) =
         (Sent::of(scheme.clone(), Keys::new(TEXT), message), verifier(scheme, TEXT));
     assert_eq!(sent.outcome(&verifier), "ok");
-    let padded = sent.header("stripe-signature").replace("t=", "t=0");
-    let recut = sent.with("x-id", "evt_1").with("stripe-signature", padded);
-    assert_eq!(recut.outcome(&verifier), "malformed_header");
 
-    let unparted = Scheme::from_toml(&text.replace("{body}", "{id}{body}")).unwrap_err();
-    assert!(unparted.to_string().contains("nothing between"), "{unparted}");
+    let padded = sent.header("stripe-signature").replace("t=", "t=0");
+    let shorter = sent.with("x-id", "evt_1").with("stripe-signature", padded);
+    assert_eq!(shorter.outcome(&verifier), "malformed_header");
+    let longer = sent.with("x-id", format!("evt_10{NOW}.[")).with_body("5]");
+    assert_eq!(longer.outcome(&verifier), "malformed_header");
+}
+
+#[test]
+fn a_template_that_can_be_cut_another_way_is_refused() {
+    for template in [
+        "{timestamp}.{id}{body}",
+        "{timestamp}.{body}{nonce}",
+        "{id}{timestamp}{body}",
+        "{body}{timestamp}{id}",
+        "{id}{timestamp}{nonce}.{body}",
+        "{timestamp}.{nonce}{method}{body}",
+    ] {
+        let error = signing(template).expect_err(template).to_string();
+        assert!(error.contains("no text between"), "{template}: {error}");
+    }
 }
