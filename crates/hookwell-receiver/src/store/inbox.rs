@@ -46,12 +46,13 @@ pub trait InboxStore: DedupeStore + CheckpointStore {
     /// Counts the events that `list` would give.
     async fn stats(&self, scope: &Scope, filter: &Filter) -> Result<Stats, StoreError>;
 
-    /// Makes events pending and due, with no attempts, and returns how many. It skips any that is
-    /// running, has no body, or has finished since it was listed.
+    /// Makes events pending and due, with no attempts and no error, and returns how many. It skips
+    /// any that is running, has no body, or has finished since it was listed.
     async fn retry(&self, scope: &Scope, events: &[StoredEvent]) -> Result<u64, StoreError>;
 
     /// Erases all but the ids and types of events that have a body, and returns how many. They
-    /// then count as done for the scope's retention, and any lease on them is lost.
+    /// then count as done for the scope's retention, or for the one that they were settled with
+    /// if that ends later. Any lease on them is lost.
     async fn purge(&self, scope: &Scope, events: &[StoredEvent]) -> Result<u64, StoreError>;
 
     /// Stops the selected events from being leased. They hold no ordering key meanwhile.

@@ -30,7 +30,7 @@ impl<D: Dialect> Queue<'_, D> {
                     let now = sql.now();
                     let idle = format!("{HAS_BODY} AND (token IS NULL OR due_at <= {now})");
                     let only = if was_done { idle } else { idle + " AND state <> 'done'" };
-                    (format!("{REJOIN}, attempts = 0, due_at = {now}"), only)
+                    (format!("{REJOIN}, attempts = 0, last_error = NULL, due_at = {now}"), only)
                 })
                 .await?;
         }
@@ -45,6 +45,9 @@ impl<D: Dialect> Queue<'_, D> {
     ) -> sqlx::Result<u64> {
         self.change(consumer, &positions(events, |_| true), |sql| {
             let expiry = format!("{} + {}", sql.now(), sql.bind(retention));
+            // Whoever purges may not know the retention that the application has set.
+            let expiry =
+                format!("CASE WHEN expires_at > {expiry} THEN expires_at ELSE {expiry} END");
             (
                 format!("{}, token = NULL, due_at = {expiry}", super::tidy::FORGET_BODY),
                 HAS_BODY.into(),

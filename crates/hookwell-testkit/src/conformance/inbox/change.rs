@@ -13,12 +13,13 @@ use crate::conformance::trial::{Outcome, SHORT, ends_on_time, outlast, rules, sa
 
 pub(super) const RULES: Rules = rules![
     "adoption makes the selected unhandled events pending, and no others" => adopt,
-    "a retried event is due with no attempts, unless it is running" => requeue,
+    "a retried event is due with no attempts and no error, unless it is running" => requeue,
     "a retry skips events that have finished or started since they were listed" => stale_list,
     "adopted and retried events rejoin their line, behind one that has started" => rejoin,
     "a purged event is only a done id, and its lease is lost" => erase,
     "purging a line's first event lets the next run" => erase_first,
     "a purged id is kept for the retention, and no longer" => erased_retention,
+    "a purge never shortens the retention of a finished event's id" => erased_early,
     "a finished event loses its body and then its id, each on time" => retention,
     "tidying never touches an unfinished event" => unfinished,
     "a listing never leads to changing an event that it didn't hold" => positions,
@@ -73,6 +74,7 @@ async fn requeue(t: Trial) -> Outcome {
     for taken in t.takes("after a requeue", ["dead", "done", "pending", "unhandled"]).await? {
         let seen = (taken.stored.event().attempt(), taken.stored.event().body());
         same("the attempt and the body", seen, (1, event(taken.id()).body()))?;
+        same("the last error", taken.stored.last_error(), None)?;
     }
     t.settle(running.to(State::Done)).await
 }
@@ -138,6 +140,17 @@ async fn erased_retention(t: Trial) -> Outcome {
     let (a, before) = (t.find("a").await?, Instant::now());
     same("purged", t.store.purge(&t.scope().with_retention(SHORT), &[a]).await?, 1)?;
     t.is_forgotten_on_time("a", before).await
+}
+
+async fn erased_early(t: Trial) -> Outcome {
+    t.accept([t.plain("a")]).await?;
+    let [a] = t.takes("at first", ["a"]).await?;
+    t.settle(a.to(State::Done)).await?;
+    let scope = t.scope().with_retention(Duration::ZERO);
+    same("purged", t.store.purge(&scope, &[t.find("a").await?]).await?, 1)?;
+    outlast().await;
+    t.tidy().await?;
+    same("redeliveries stored", t.store.accept(vec![t.plain("a")]).await?, 0)
 }
 
 async fn retention(t: Trial) -> Outcome {
