@@ -15,6 +15,8 @@ on_each_database! {
     typed_handlers_get_the_body_and_the_state,
     failures_and_panics_are_retried_and_then_dead,
     a_handler_can_refuse_or_postpone,
+    a_handlers_own_delay_replaces_the_backoff,
+    a_local_commit_wakes_the_workers,
     a_handler_that_hangs_times_out,
     a_later_deploy_picks_up_unhandled_events,
     replicas_share_the_work_and_consumers_each_get_it,
@@ -114,6 +116,23 @@ async fn a_handler_can_refuse_or_postpone(database: Database) {
     }
 }
 
+async fn a_handlers_own_delay_replaces_the_backoff(database: Database) {
+    let later = async |_: Event| Err(Failure::retry_after(Duration::from_hours(1), "busy"));
+    let inbox = database.replica().await.fallback(later).build();
+    inbox.accept([event("1", "a")]).await.unwrap();
+    let report = idle(&inbox).await;
+    assert_eq!((report.failed(), report.dead()), (1, 0));
+}
+
+async fn a_local_commit_wakes_the_workers(database: Database) {
+    let builder = database.replica().await.poll_interval(Duration::from_hours(1));
+    let inbox = builder.fallback(Log::default().handler("")).start();
+    for done in 1..=5 {
+        inbox.accept([event(&done.to_string(), "a")]).await.unwrap();
+        until_count(&inbox, State::Done, done).await;
+    }
+}
+
 async fn a_handler_that_hangs_times_out(database: Database) {
     let inbox = (database.replica().await)
         .fallback(|_: Event| std::future::pending())
@@ -160,4 +179,22 @@ async fn replicas_share_the_work_and_consumers_each_get_it(database: Database) {
     assert_eq!(lines.len(), 400);
     lines.dedup();
     assert_eq!(lines.len(), 400);
+}
+
+#[tokio::test]
+async fn a_failing_adoption_holds_no_other_event_back() {
+    let (database, log) = (Database::sqlite(), Log::default());
+    let old = database.replica().await.build();
+    old.accept([event("unhandled", "a")]).await.unwrap();
+    assert_eq!(idle(&old).await.unhandled(), 1);
+    let no_adoption = "CREATE TRIGGER no_adoption BEFORE UPDATE ON hookwell_events
+        WHEN old.state = 'unhandled' BEGIN SELECT RAISE(ABORT, 'too slow'); END";
+    database.execute(no_adoption).await;
+
+    let new = database.replica().await.fallback(log.handler("")).start();
+    new.accept([event("new", "a")]).await.unwrap();
+    until_count(&new, State::Done, 1).await;
+    assert_eq!(log.lines(), ["new"]);
+    database.execute("DROP TRIGGER no_adoption").await;
+    until_count(&new, State::Done, 2).await;
 }

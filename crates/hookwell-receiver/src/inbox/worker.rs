@@ -45,6 +45,7 @@ pub(super) enum Until {
 struct Worker<'a> {
     shared: &'a Arc<Shared>,
     signals: &'a Signals,
+    until: Until,
     attempts: JoinSet<Outcome>,
     leases: HashMap<Id, Lease>,
     next_adoption: Instant,
@@ -62,6 +63,7 @@ pub(super) async fn run(
     let mut worker = Worker {
         shared,
         signals,
+        until,
         attempts: JoinSet::new(),
         leases: HashMap::new(),
         next_adoption: Instant::now(),
@@ -69,7 +71,7 @@ pub(super) async fn run(
         largest_take: usize::MAX,
         report: Report::default(),
     };
-    let result = worker.work(until).await;
+    let result = worker.work().await;
     while let Some(finished) = worker.attempts.join_next_with_id().await {
         worker.count(finished);
     }
@@ -77,13 +79,13 @@ pub(super) async fn run(
 }
 
 impl Worker<'_> {
-    async fn work(&mut self, until: Until) -> Result<(), StoreError> {
+    async fn work(&mut self) -> Result<(), StoreError> {
         let (Shared { config, wake, .. }, stop) = (&**self.shared, &self.signals.stop);
         while !stop.is_cancelled() {
             let was_empty = self.attempts.is_empty();
             let more = match self.fill().await {
                 Ok(more) => more,
-                Err(error) if until == Until::Idle => return Err(error),
+                Err(error) if self.until == Until::Idle => return Err(error),
                 Err(error) => {
                     tracing::error!(%error, "can't take events");
                     stop.run_until_cancelled(sleep(SLOW_POLL)).await;
@@ -91,7 +93,7 @@ impl Worker<'_> {
                 }
             };
             if !more {
-                if until == Until::Idle && was_empty && self.attempts.is_empty() {
+                if self.until == Until::Idle && was_empty && self.attempts.is_empty() {
                     self.report.idle = true;
                     break;
                 }
@@ -180,7 +182,15 @@ impl Worker<'_> {
     /// Takes up some unhandled events that this process can handle, and says whether there were any.
     async fn adopt(&mut self) -> Result<bool, StoreError> {
         let Config { store, terms, handlers, .. } = &self.shared.config;
-        let any = terms.call(store.adopt(&terms.scope(), &handlers.selectors())).await? > 0;
+        let any = match terms.call(store.adopt(&terms.scope(), &handlers.selectors())).await {
+            Ok(adopted) => adopted > 0,
+            Err(error) if self.until == Until::Idle => return Err(error),
+            // It may be the size of that backlog, which is no reason to leave other events waiting.
+            Err(error) => {
+                tracing::error!(%error, "can't take up unhandled events");
+                false
+            }
+        };
         if !any {
             self.next_adoption = Instant::now() + SLOW_POLL;
         }
