@@ -1,6 +1,6 @@
 //! Running a handler once per event, while its sender waits.
 
-use std::{fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use tokio::time::{sleep, timeout};
@@ -137,8 +137,8 @@ impl Dedupe {
         if self.is_draining() {
             return Err(RunError::Draining);
         }
-        let handler = pin!(handler);
-        let handler = AssertUnwindSafe(handler).catch_unwind();
+        // Owned by the timeout, so that it has let go of everything before its claim is released.
+        let handler = AssertUnwindSafe(Box::pin(handler)).catch_unwind();
         let guarded = async {
             match timeout(self.terms.handler_timeout, handler).await {
                 Ok(Ok(result)) => Ok(result),

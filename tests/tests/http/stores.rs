@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -17,7 +17,7 @@ use hookwell_tests::{
 use sqlx::{Connection, SqliteConnection};
 
 use crate::{
-    app::Plan,
+    app::{App, Plan},
     site::{Case, assert_accepted, assert_refused},
 };
 
@@ -25,12 +25,14 @@ in_both_modes! { a_locked_database_is_unavailable_until_it_is_free }
 
 inline! {
     a_failing_store_runs_nothing,
+    a_signature_is_bound_for_as_long_as_it_can_be_fresh,
     a_lease_is_renewed_while_the_route_runs,
     a_route_is_cancelled_once_its_lease_is_taken_over,
     a_late_completion_does_not_end_the_successors_claim,
     a_failing_completion_is_acknowledged_and_retried,
     drain_gives_up_on_a_store_that_stays_down,
     a_failing_release_ends_with_the_lease,
+    a_route_that_timed_out_is_gone_before_its_claim_is_released,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,6 +50,9 @@ struct Link {
     store: MemoryStore,
     /// For each kind of call, whether it fails and how many have been made.
     calls: Arc<Mutex<HashMap<Call, (bool, usize)>>>,
+    /// While this application holds a run, it has a lock that a release needs.
+    locked_by: Arc<OnceLock<App>>,
+    bound_for: Arc<OnceLock<Duration>>,
 }
 
 impl Link {
@@ -86,10 +91,14 @@ impl DedupeStore for Link {
     }
 
     async fn release(&self, lease: &Lease) -> Result<Fence, StoreError> {
+        if self.locked_by.get().is_some_and(App::is_holding) {
+            return Err(StoreError::transient("the route has the lock"));
+        }
         self.pass(Call::Release)?.release(lease).await
     }
 
     async fn bind(&self, binding: &Binding) -> Result<Bind, StoreError> {
+        self.bound_for.get_or_init(|| binding.duration());
         self.pass(Call::Bind)?.bind(binding).await
     }
 }
@@ -200,4 +209,20 @@ async fn a_failing_release_ends_with_the_lease(case: Case) {
     assert_eq!(site.send(&request).await.status(), 500);
     until("the lease to end", async || site.send(&request).await.status() == 200).await;
     assert_eq!(site.app.runs(), (2, 2));
+}
+
+async fn a_route_that_timed_out_is_gone_before_its_claim_is_released(case: Case) {
+    let (provider, link) = (Provider::new(providers::clemta()), Link::default());
+    let dedupe = Dedupe::new(link.clone()).handler_timeout(Duration::from_millis(100));
+    let (site, request) = (case.guard(&provider, dedupe), provider.event("a"));
+    link.locked_by.get_or_init(|| site.app.clone()).plan([Plan::Hold]);
+    site.refuses(&request, 500, "handler_failed").await;
+    site.accepts(&request).await;
+    assert_eq!(site.app.runs(), (2, 1));
+}
+
+async fn a_signature_is_bound_for_as_long_as_it_can_be_fresh(case: Case) {
+    let (provider, link) = (Provider::new(providers::clement()), Link::default());
+    case.guard(&provider, link.clone()).accepts(&provider.event("a")).await;
+    assert_eq!(link.bound_for.get(), Some(&Duration::from_secs(300 + 1 + 300)));
 }

@@ -94,7 +94,6 @@ impl Admitted {
         is_success: fn(&R) -> bool,
     ) -> Result<R, Answer> {
         let Self { receiver: Receiver(settings), event, span, .. } = self;
-        let route = pin!(route);
         let route = async {
             let started = Instant::now();
             let response = route.await;
