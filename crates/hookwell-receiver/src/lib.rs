@@ -18,7 +18,7 @@ pub use dedupe::{Dedupe, RunError};
 pub use event::{DecodeError, Event, Payload, Raw};
 pub use failure::Failure;
 pub use inbox::Inbox;
-pub use receiver::{Answer, Receiver, Refusal, Tenant, Tenants, adapter};
+pub use receiver::{Answer, Receiver, ReceiverStats, Refusal, Tenant, Tenants, adapter};
 pub use selector::Selector;
 pub use store::memory::MemoryStore;
 

@@ -42,7 +42,7 @@ pub use hookwell_core::{
 };
 pub use hookwell_receiver::{
     Answer, DecodeError, Dedupe, Event, Failure, Inbox, MemoryStore, Payload, Raw, Receiver,
-    Refusal, RunError, Selector, Tenant, Tenants, adapter, inbox, store,
+    ReceiverStats, Refusal, RunError, Selector, Tenant, Tenants, adapter, inbox, store,
 };
 #[cfg(feature = "reconcile")]
 #[doc(inline)]

@@ -14,7 +14,7 @@ use hookwell::{Keys, Message, Receiver, Signer, Tenant, Tenants, Verifier, provi
 use hookwell_tests::{
     provider::Provider,
     wait::{PATIENCE, until},
-    wire::Edit,
+    wire::{Edit, Sent},
 };
 
 use crate::site::Case;
@@ -23,6 +23,9 @@ in_both_modes! {
     keys_are_replaced_under_load_without_a_failed_request,
     an_expired_key_is_refused,
     a_tenant_can_have_its_own_url,
+    a_tenant_can_have_its_own_endpoint_id,
+    a_tenant_can_have_its_own_verify_token,
+    tenants_can_be_given_a_clock,
     a_lookup_that_overlaps_a_forget_is_not_kept,
     tenants_by_path_have_their_own_keys_and_ids,
     subscriptions_are_told_apart_by_a_header,
@@ -192,6 +195,42 @@ async fn a_tenant_can_have_its_own_url(case: Case) {
     site.refuses(&acme.event("a").at("/hook/other"), 401, "signature_mismatch").await;
     site.accepts(&acme.event("a").at("/hook/acme")).await;
     assert_eq!(site.ids().await, ["a"]);
+}
+
+async fn a_tenant_can_have_its_own_endpoint_id(case: Case) {
+    let scheme = providers::standard().with_endpoint_id("acme");
+    let pair = Keys::generate_pair(&scheme).unwrap();
+    let signed = Provider::with_secret(scheme, pair.secret()).event("a");
+    let signatures = signed.text("webhook-signature");
+    let v2a = signatures.split(' ').find(|it| it.starts_with("v2a,"));
+    let signed = signed.with("webhook-signature", v2a.unwrap());
+    let keys = Keys::new(pair.public_key().unwrap());
+    let tenants = Tenants::by_path(providers::standard(), move |name| {
+        ready(Ok(Some(Tenant::new(&*name, keys.clone()).with_endpoint_id(name))))
+    });
+    let site = case.serve_at("/hook/{tenant}", tenants.into()).await;
+    site.refuses(&signed.at("/hook/other"), 401, "signature_mismatch").await;
+    site.accepts(&signed.at("/hook/acme")).await;
+}
+
+async fn a_tenant_can_have_its_own_verify_token(case: Case) {
+    let tenants = Tenants::by_path(providers::meta(), |name| {
+        ready(Ok(Some(Tenant::new(&*name, Keys::new("a secret")).with_verify_token(name))))
+    });
+    let site = case.serve_at("/hook/{tenant}", tenants.into()).await;
+    let query = "hub.mode=subscribe&hub.challenge=1158&hub.verify_token=acme";
+    let ask = |name| Sent::default().at(&format!("/hook/{name}?{query}"));
+    assert_eq!(site.send(&ask("acme")).await.body(), "1158");
+    site.refuses(&ask("other"), 400, "bad_handshake").await;
+}
+
+async fn tenants_can_be_given_a_clock(case: Case) {
+    let (directory, then) = (Directory::default(), SystemTime::now() - Duration::from_hours(24));
+    let provider = directory.enrol("1");
+    let site = case.serve(directory.by_header().clock(move || then)).await;
+    let at = |time| provider.sign(&Message::new("{}").with_id("a").with_time(time));
+    site.refuses(&at(SystemTime::now()).with(SUBSCRIPTION, "1"), 401, "timestamp_in_future").await;
+    site.accepts(&at(then).with(SUBSCRIPTION, "1")).await;
 }
 
 async fn a_lookup_that_overlaps_a_forget_is_not_kept(case: Case) {

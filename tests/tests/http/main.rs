@@ -43,6 +43,7 @@ mod handlers;
 mod handshakes;
 mod keys;
 mod limits;
+mod observing;
 mod payloads;
 mod signatures;
 mod site;

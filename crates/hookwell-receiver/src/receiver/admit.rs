@@ -3,7 +3,7 @@
 use std::{
     pin::pin,
     sync::{Arc, PoisonError},
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -113,7 +113,7 @@ impl Settings {
     ) -> Result<Option<VerifyError>, VerifyError> {
         let checked = match &self.origins {
             Origins::One(origin) => origin.verifier.check_head(head),
-            Origins::Many(tenants) => tenants.scheme().check_head(head, SystemTime::now()),
+            Origins::Many(tenants) => tenants.check_head(head),
         };
         // A hint needs the body, and the full check will fail the same way.
         let explainable = || promised.is_some_and(|len| len <= SMALL) && self.hint_is_due(false);
@@ -134,9 +134,7 @@ impl Settings {
         }
         let delivery = origin.verifier.verify_request(request);
         let delivery = delivery.inspect_err(|error| self.log_hints(origin, request, error))?;
-        let (provider, key) = (self.provider.clone(), delivery.key_label().to_owned());
-        metrics::counter!("hookwell_verified_total", "provider" => provider, "key" => key)
-            .increment(1);
+        self.count_key(delivery.key_label());
         delivery.handshake().map_or(Ok(delivery), |response| Err(End::Handshake(response.into())))
     }
 

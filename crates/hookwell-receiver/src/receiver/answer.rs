@@ -158,11 +158,4 @@ impl Settings {
             }
         }
     }
-
-    pub(super) fn count(&self, outcome: &'static str) {
-        tracing::debug!(outcome, "answered");
-        let provider = self.provider.clone();
-        metrics::counter!("hookwell_deliveries_total", "provider" => provider, "outcome" => outcome)
-            .increment(1);
-    }
 }

@@ -4,6 +4,7 @@ pub mod adapter;
 mod admit;
 mod answer;
 mod body;
+mod stats;
 mod tenant;
 mod tenants;
 
@@ -18,6 +19,7 @@ use hookwell_core::{Scheme, Verifier};
 use self::body::Budget;
 pub use self::{
     answer::{Answer, Refusal},
+    stats::ReceiverStats,
     tenant::Tenant,
     tenants::Tenants,
 };
@@ -53,6 +55,7 @@ struct Settings {
     /// When a hint was last logged, if they are.
     hinted: Option<Arc<Mutex<Option<Instant>>>>,
     refuse_with: Option<Arc<RefuseWith>>,
+    stats: Arc<Mutex<ReceiverStats>>,
 }
 
 type RefuseWith = dyn Fn(&Refusal) -> Answer + Send + Sync;
@@ -103,6 +106,7 @@ impl Receiver {
             retired: false,
             hinted: None,
             refuse_with: None,
+            stats: Arc::default(),
         }))
     }
 

@@ -6,11 +6,11 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use hookwell_core::{Request, Scheme};
+use hookwell_core::{Request, Scheme, VerifyError};
 use moka::future::Cache;
 
 use super::{Origin, Refusal, Tenant};
@@ -42,6 +42,7 @@ pub struct Tenants {
     header: Option<Arc<str>>,
     lookup: Arc<Lookup>,
     timeout: Duration,
+    clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     cache: Cache<String, Option<Arc<Origin>>>,
     /// How often `forget` has been called.
     forgotten: Arc<AtomicU64>,
@@ -70,6 +71,7 @@ impl Tenants {
             header: None,
             lookup: Arc::new(move |name| lookup(name).boxed()),
             timeout: crate::lease::Terms::default().store_timeout,
+            clock: Arc::new(SystemTime::now),
             cache: cache(10_000, Duration::from_mins(1)),
             forgotten: Arc::default(),
         }
@@ -88,6 +90,12 @@ impl Tenants {
         Self { timeout, ..self }
     }
 
+    /// Replaces the system clock that timestamps are checked against, for tests.
+    #[must_use]
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
     /// Drops a cached answer, here and in every clone, after that tenant's keys have changed.
     pub async fn forget(&self, name: &str) {
         self.forgotten.fetch_add(1, Ordering::SeqCst);
@@ -96,6 +104,10 @@ impl Tenants {
 
     pub(super) fn scheme(&self) -> &Scheme {
         &self.scheme
+    }
+
+    pub(super) fn check_head(&self, head: Request<'_>) -> Result<(), VerifyError> {
+        self.scheme.check_head(head, (self.clock)())
     }
 
     pub(super) async fn find(&self, head: Request<'_>) -> Result<Arc<Origin>, Refusal> {
@@ -132,7 +144,9 @@ impl Tenants {
 
     async fn load(&self, name: &str) -> Result<Option<Arc<Origin>>, BoxError> {
         let Some(tenant) = (self.lookup)(name.to_owned()).await? else { return Ok(None) };
-        Ok(Some(Arc::new(tenant.into_origin(self.scheme())?)))
+        let (origin, clock) = (tenant.into_origin(self.scheme())?, self.clock.clone());
+        let verifier = origin.verifier.with_clock(move || clock());
+        Ok(Some(Arc::new(Origin { verifier, ..origin })))
     }
 }
 
