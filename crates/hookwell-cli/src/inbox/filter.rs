@@ -83,13 +83,19 @@ fn time(text: &str, end_of_day: bool) -> Result<SystemTime, &'static str> {
         let clock = if end_of_day { "23:59:59.999999" } else { "00:00:00" };
         format!("{date}T{clock}Z").parse().ok().map(since_epoch)
     };
+    // Fewer digits could be a date or an age, and would select everything since 1970.
+    let unix = || {
+        let seconds =
+            text.parse().ok().filter(|it| (1_000_000_000..10_000_000_000).contains(it))?;
+        Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+    };
     let ago = || {
         let span: Span = text.to_ascii_lowercase().parse().ok()?;
         let age = span.abs().to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
         Timestamp::now().checked_sub(age).ok().map(since_epoch)
     };
-    exact().or_else(date).or_else(ago).ok_or(
-        "wanted a time with its offset (2026-03-01T09:30:00Z), a date (2026-03-01) \
+    exact().or_else(date).or_else(unix).or_else(ago).ok_or(
+        "wanted a time with its offset (2026-03-01T09:30:00Z), a date (2026-03-01), Unix seconds \
          or an age (90s, 15m, 2h, 7d)",
     )
 }

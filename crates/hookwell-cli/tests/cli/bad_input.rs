@@ -40,6 +40,7 @@ fn a_mistake_gets_one_line_that_holds_no_secret() {
         ("inbox pause --database x --id 1".into(), 2, "only --source and --type"),
         ("inbox --id 1 purge --database x --id 2".into(), 2, "only once"),
         ("inbox list --database x --since 2026-03-01T09:30".into(), 2, "offset"),
+        ("inbox purge --database x --since 20260301".into(), 2, "a date (2026-03-01)"),
         ("inbox list --database x --since 1h --until 2h".into(), 2, "later than"),
         ("inbox list --database x --state gone".into(), 2, "unhandled"),
     ] {

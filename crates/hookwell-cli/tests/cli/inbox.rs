@@ -57,6 +57,8 @@ async fn times_are_exact_or_dates_or_ages() {
         (format!("--since {today}"), 1),
         (format!("--until {}", &soon.to_string()[..10]), 1),
         (format!("--since {soon}"), 0),
+        (format!("--since {}", soon.as_second()), 0),
+        (format!("--until {}", soon.as_second()), 1),
         (format!("--until {}", soon.to_string().replace('Z', "+02:00")), 0),
     ] {
         assert_eq!(
