@@ -1,9 +1,10 @@
 //! With two of its providers linked, rustls panics unless its caller chooses one.
 
 use hookwell::{
-    Event, MemoryStore, PostgresStore, RedisStore,
+    Event, Keys, MemoryStore, PostgresStore, RedisStore, providers,
     reconcile::{Reconciler, feeds},
 };
+use hookwell_testkit::Sender;
 use hookwell_tests::wait::soon;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -44,6 +45,12 @@ async fn every_client_starts_tls_beside_another_provider() {
     begins_tls(async |port| {
         let feed = feeds::clemta(format!("https://127.0.0.1:{port}"), "key");
         Reconciler::inline(feed, MemoryStore::new(), async |_: Event| Ok(())).run_once().await
+    })
+    .await;
+    begins_tls(async |port| {
+        let url = format!("https://127.0.0.1:{port}");
+        let sender = Sender::new(providers::github(), Keys::new("secret"), url).unwrap();
+        sender.send(&sender.example("push")).await
     })
     .await;
     begins_tls(async |port| RedisStore::open(&format!("rediss://127.0.0.1:{port}")).await).await;

@@ -17,6 +17,7 @@ in_both_modes! {
     a_slow_body_times_out,
     large_bodies_share_a_budget_that_spares_small_ones,
     an_id_may_have_256_bytes,
+    the_limit_on_ids_can_be_raised,
     signatures_are_limited_in_number_and_length,
 }
 
@@ -90,6 +91,13 @@ async fn an_id_may_have_256_bytes(case: Case) {
         site.accepts(&provider.event(&"x".repeat(256))).await;
         assert_eq!(site.ids().await, ["x".repeat(256)]);
     }
+}
+
+async fn the_limit_on_ids_can_be_raised(case: Case) {
+    let provider = Provider::new(providers::clemta());
+    let site = case.serve(provider.receiver().max_id(400)).await;
+    site.refuses(&provider.event(&"x".repeat(401)), 400, "bad_event_id").await;
+    site.accepts(&provider.event(&"x".repeat(400))).await;
 }
 
 async fn signatures_are_limited_in_number_and_length(case: Case) {

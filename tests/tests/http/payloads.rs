@@ -2,10 +2,11 @@
 
 use actix_web::web;
 use axum::Router;
-use hookwell::{Message, providers};
+use hookwell::{Message, providers, store::Take};
 use hookwell_tests::{
     provider::Provider,
     serve::{Framework, Server},
+    wait::PATIENCE,
     wire::Edit,
 };
 use serde_json::json;
@@ -23,6 +24,7 @@ in_both_modes! {
 inline! { a_batch_reaches_a_route_whole }
 
 in_the_inbox! {
+    only_a_provider_that_delivers_in_order_is_handled_in_order,
     a_batch_becomes_one_event_per_item,
     a_batch_is_filtered_by_item,
     a_batch_with_a_bad_id_stores_nothing,
@@ -37,6 +39,7 @@ async fn an_event_knows_its_delivery(case: Case) {
             .to_string()
     };
     let request = clement.deliver("test", body(true)).with("clement-delivery-id", "del_1");
+    let request = request.with("clement-delivery-attempt", "3");
     site.accepts(&request.with("cookie", "a=b").with("authorization", "Bearer c")).await;
     site.accepts(&clement.deliver("live", body(false))).await;
 
@@ -49,6 +52,7 @@ async fn an_event_knows_its_delivery(case: Case) {
         1_767_323_045
     );
     assert_eq!(event.header("Clement-Delivery-Id"), Some("del_1"));
+    assert_eq!(event.header("Clement-Delivery-Attempt"), Some("3"));
     for hidden in ["cookie", "authorization", "clement-signature"] {
         assert_eq!(event.header(hidden), None);
     }
@@ -173,4 +177,14 @@ async fn hubspots_retries_are_merged_and_its_twins_are_not(case: Case) {
         site.accepts(&hubspot.deliver("", json!(twins).to_string())).await;
     }
     assert_eq!(site.events().await.len(), 2);
+}
+
+async fn only_a_provider_that_delivers_in_order_is_handled_in_order(case: Case) {
+    for (scheme, at_once) in [(providers::clemta(), 1), (providers::stripe(), 2)] {
+        let (provider, site) = case.of(scheme).await;
+        site.accepts(&provider.event("a")).await;
+        site.accepts(&provider.event("b")).await;
+        let store = site.inbox.as_ref().unwrap().store();
+        assert_eq!(store.take(&Take::new("default", 9, PATIENCE)).await.unwrap().len(), at_once);
+    }
 }

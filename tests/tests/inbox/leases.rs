@@ -170,3 +170,17 @@ async fn running_until_idle_stops_at_its_limit(database: Database) {
     let seen = stored(&inbox, "1").await;
     assert_eq!((seen.state(), seen.event().attempt()), (State::Pending, 0));
 }
+
+#[tokio::test]
+async fn a_take_that_fails_for_its_size_is_made_smaller() {
+    let (database, log) = (Database::sqlite(), Log::default());
+    let one_at_a_time = "CREATE TRIGGER one_at_a_time AFTER UPDATE OF token ON hookwell_events
+        WHEN (SELECT count(token) FROM hookwell_events) > 1
+        BEGIN SELECT RAISE(ABORT, 'too large'); END";
+    database.execute(one_at_a_time).await;
+    let inbox = database.replica().await.fallback(log.handler("")).start();
+    inbox.accept([event("1", "a"), event("2", "a")]).await.unwrap();
+
+    until_count(&inbox, State::Done, 2).await;
+    assert_eq!(log.lines(), ["1", "2"]);
+}

@@ -17,6 +17,7 @@ on_each_database! {
     each_key_runs_one_at_a_time_across_replicas,
     the_settle_delay_holds_ordered_events_back,
     a_failing_event_holds_its_key_for_five_attempts,
+    the_hold_can_be_shortened,
     a_retry_beyond_the_hold_lets_the_others_pass,
     an_event_that_kills_its_process_gives_up_its_key,
     unhandled_and_dead_events_hold_nothing_back,
@@ -83,6 +84,15 @@ async fn a_failing_event_holds_its_key_for_five_attempts(database: Database) {
     inbox.accept([ordered(1), ordered(2)]).await.unwrap();
     idle(&inbox).await;
     assert_eq!(log.lines(), ["1", "1", "1", "1", "1", "2", "1", "1"]);
+}
+
+async fn the_hold_can_be_shortened(database: Database) {
+    let (log, order) = (Log::default(), Order::by_source().with_hold(2, Duration::MAX));
+    let builder = database.replica().await.order(order).concurrency(1).max_attempts(3);
+    let inbox = builder.fallback(log.failing("", |event| event.id() == "1")).build();
+    inbox.accept([ordered(1), ordered(2)]).await.unwrap();
+    idle(&inbox).await;
+    assert_eq!(log.lines(), ["1", "1", "2", "1"]);
 }
 
 async fn a_retry_beyond_the_hold_lets_the_others_pass(database: Database) {

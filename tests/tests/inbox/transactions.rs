@@ -76,6 +76,54 @@ async fn sqlite_cuts_off_a_handler_that_keeps_the_write_lock() {
 }
 
 #[tokio::test]
+async fn sqlite_lets_a_delivery_go_before_the_next_handler() {
+    let database = Database::sqlite();
+    let store = SqliteStore::open(&database.url).await.unwrap().transaction_timeout(PATIENCE * 2);
+    let (log, go) = (Log::default(), Arc::new(Semaphore::new(0)));
+    let shared = (log.clone(), go.clone());
+    let waits = store.transactional(move |event: Event, _| {
+        let (log, go) = shared.clone();
+        async move {
+            log.push(event.id());
+            go.acquire().await?.forget();
+            Ok(())
+        }
+    });
+    let builder = quick(Inbox::builder(store)).lease(Duration::from_hours(1));
+    let inbox = builder.fallback(waits).start();
+    inbox.accept((0..5).map(|n| event(&n.to_string(), "a"))).await.unwrap();
+    until("a handler", async || log.lines().len() == 1).await;
+
+    // The second handler never ends, so this is stored only if it goes before that one.
+    let (accepted, ()) =
+        tokio::join!(biased; inbox.accept([event("late", "a")]), async { go.add_permits(1) });
+    assert_eq!(accepted.unwrap(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn postgres_handlers_run_at_read_committed_with_an_idle_timeout() {
+    let options: PgConnectOptions = Database::postgres().await.url.parse().unwrap();
+    let options = options.options([("default_transaction_isolation", "serializable")]);
+    let pool = PgPool::connect_with(options).await.unwrap();
+    let (store, log) = (PostgresStore::from_pool(pool).await.unwrap(), Log::default());
+    let notes = log.clone();
+    let reads = store.transactional(move |_: Event, mut tx| {
+        let notes = notes.clone();
+        async move {
+            for show in ["SHOW transaction_isolation", "SHOW idle_in_transaction_session_timeout"] {
+                notes.push(tx.fetch_one(show).await?.get::<String, _>(0));
+            }
+            Ok(())
+        }
+    });
+    let inbox = quick(Inbox::builder(store)).fallback(reads).build();
+    inbox.accept([event("1", "a")]).await.unwrap();
+    idle(&inbox).await;
+    assert_eq!(log.lines(), ["read committed", "30s"]);
+}
+
+#[tokio::test]
 async fn sqlite_does_not_complete_after_an_ignored_rollback() {
     let database = Database::sqlite();
     let store = SqliteStore::open(&database.url).await.unwrap().transaction_timeout(PATIENCE);

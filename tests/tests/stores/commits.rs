@@ -2,7 +2,8 @@
 
 use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
-use futures_util::future::join_all;
+use bytes::Bytes;
+use futures_util::future::{join_all, select_all};
 use hookwell::{
     Event, Inbox, PostgresStore, SqliteStore,
     store::{InboxStore, Take},
@@ -71,6 +72,36 @@ async fn concurrent_accepts_share_one_commit() {
     let events = Vec::from_iter((0..50).map(|id| event(&id.to_string())));
     assert_eq!(accept_together(&database, events).await, vec![Ok(1); 50]);
     assert_eq!(column(&database, "SELECT DISTINCT xmin::text FROM hookwell_events").await.len(), 1);
+}
+
+/// A store whose commits wait for as long as the connection lives.
+async fn stalled(file: &File) -> (SqliteStore, SqliteConnection) {
+    let store = SqliteStore::open(&file.url()).await.unwrap();
+    let mut other = SqliteConnection::connect(&file.url()).await.unwrap();
+    sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut other).await.unwrap();
+    (store, other)
+}
+
+#[tokio::test]
+async fn the_queue_before_the_commit_holds_256_mib() {
+    let file = File::new();
+    let (store, _lock) = stalled(&file).await;
+    let inbox = Inbox::builder(store).store_timeout(PATIENCE).build();
+    let body = Bytes::from(vec![b'x'; 10 << 20]);
+    let accepts = (0..30)
+        .map(|id| Box::pin(inbox.accept([Event::new("shop", id.to_string(), body.clone())])));
+    let (refused, place, _waiting) = select_all(accepts).await;
+    let error = refused.unwrap_err();
+    assert!(error.is_transient() && error.to_string().contains("is full"), "{error}");
+    assert_eq!(place, 25);
+}
+
+#[tokio::test]
+async fn a_commit_is_given_up_on_within_a_senders_patience() {
+    let file = File::new();
+    let (store, _lock) = stalled(&file).await;
+    let error = Inbox::builder(store).build().accept([event("a")]).await.unwrap_err();
+    assert!(error.is_transient() && error.to_string().contains("no answer in 5s"), "{error}");
 }
 
 /// Drops a call at its first wait, then one at its second, and so on until one ends.

@@ -3,7 +3,9 @@
 mod broken;
 mod commits;
 mod conformance;
+mod expiry;
 mod formats;
+mod memory;
 mod migrations;
 mod outages;
 mod redis;

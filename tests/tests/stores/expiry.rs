@@ -1,0 +1,35 @@
+//! Expired ids go with no call to `tidy`.
+
+use hookwell_tests::{database::Database, wait::until};
+
+use crate::support::{File, Site, column, execute};
+
+async fn with_an_expired_id(file: &File) -> Database {
+    let database = Database::open(&file.url()).await.unwrap();
+    let expired = "INSERT INTO hookwell_events (id, source, consumer, state, due_at, received_at)
+        VALUES ('old', 'shop', 'default', 'seen', 1, 0)";
+    execute(&database, expired).await;
+    database
+}
+
+async fn until_it_is_gone(database: &Database) {
+    let find = "SELECT id FROM hookwell_events WHERE id = 'old'";
+    until("the id to go", async || column(database, find).await.is_empty()).await;
+}
+
+#[tokio::test]
+async fn in_inline_mode() {
+    let file = File::new();
+    let database = with_an_expired_id(&file).await;
+    let site = Site::inline(database.inbox().build().dedupe());
+    until("a delivery", async || site.post("new").await.status() == 200).await;
+    until_it_is_gone(&database).await;
+}
+
+#[tokio::test]
+async fn in_an_idle_inbox() {
+    let file = File::new();
+    let database = with_an_expired_id(&file).await;
+    let _inbox = database.inbox().start();
+    until_it_is_gone(&database).await;
+}
