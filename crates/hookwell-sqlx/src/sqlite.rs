@@ -157,7 +157,8 @@ impl Dialect for Sqlite {
         let (_, rows) = padded(columns);
         let row = format!("({})", vec!["?"; columns.len()].join(","));
         let values = vec![row.as_str(); rows].join(",");
-        (format!("SELECT * FROM (VALUES {values}) LIMIT ?"), rows * columns.len() + 1)
+        // SQLite prepares a statement again on every run if its limit is a bare parameter.
+        (format!("SELECT * FROM (VALUES {values}) LIMIT ? + 0"), rows * columns.len() + 1)
     }
 
     /// SQLite's own clock is this host's too, but counts only milliseconds.

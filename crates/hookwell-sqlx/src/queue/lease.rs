@@ -22,10 +22,11 @@ impl<D: Dialect> Queue<'_, D> {
             let (now, consumer, limit) =
                 (sql.now(), sql.bind(take.consumer()), sql.bind(take.limit().min(BATCH) as i64));
             let (token, duration) = (sql.bind(take.token()), sql.bind(take.duration()));
+            // The sum keeps SQLite from preparing this again for each limit.
             let due = D::among(&format!(
                 "SELECT seq FROM hookwell_events {by_due}
                  WHERE state = 'pending' AND consumer = {consumer} AND due_at <= {now} AND {BY_DUE}
-                 ORDER BY due_at LIMIT {limit} {skip_locked}",
+                 ORDER BY due_at LIMIT {limit} + 0 {skip_locked}",
                 by_due = D::by(Some("due")),
                 skip_locked = D::SKIP_LOCKED,
             ));
