@@ -39,6 +39,11 @@ impl<D: Dialect> Sql<D> {
         format!("${}", self.placeholders)
     }
 
+    /// A `LIMIT` clause. With a bare parameter, SQLite would prepare the statement on every run.
+    pub(crate) fn limit(&mut self, rows: usize) -> String {
+        format!("LIMIT {} + 0", self.bind(i64::try_from(rows).unwrap_or(i64::MAX)))
+    }
+
     /// The store's clock.
     pub(crate) fn now(&mut self) -> String {
         D::now(|value| self.bind(value))

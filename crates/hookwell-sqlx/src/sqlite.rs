@@ -157,7 +157,7 @@ impl Dialect for Sqlite {
         let (_, rows) = padded(columns);
         let row = format!("({})", vec!["?"; columns.len()].join(","));
         let values = vec![row.as_str(); rows].join(",");
-        // SQLite prepares a statement again on every run if its limit is a bare parameter.
+        // A sum, for the reason that `Sql::limit` gives.
         (format!("SELECT * FROM (VALUES {values}) LIMIT ? + 0"), rows * columns.len() + 1)
     }
 

@@ -20,13 +20,12 @@ impl<D: Dialect> Queue<'_, D> {
         let rows = self.write(|| {
             let mut sql = Sql::<D>::new();
             let (now, consumer, limit) =
-                (sql.now(), sql.bind(take.consumer()), sql.bind(take.limit().min(BATCH) as i64));
+                (sql.now(), sql.bind(take.consumer()), sql.limit(take.limit().min(BATCH)));
             let (token, duration) = (sql.bind(take.token()), sql.bind(take.duration()));
-            // The sum keeps SQLite from preparing this again for each limit.
             let due = D::among(&format!(
                 "SELECT seq FROM hookwell_events {by_due}
                  WHERE state = 'pending' AND consumer = {consumer} AND due_at <= {now} AND {BY_DUE}
-                 ORDER BY due_at LIMIT {limit} + 0 {skip_locked}",
+                 ORDER BY due_at {limit} {skip_locked}",
                 by_due = D::by(Some("due")),
                 skip_locked = D::SKIP_LOCKED,
             ));

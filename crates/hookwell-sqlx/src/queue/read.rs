@@ -16,13 +16,13 @@ impl<D: Dialect> Queue<'_, D> {
         // Walking by `seq` reads each row once over all pages. Another index would sort for each.
         let statement = format!(
             "SELECT {state}, {columns} FROM hookwell_events {by}
-             WHERE {matches} AND seq > {after} ORDER BY seq LIMIT {limit}",
+             WHERE {matches} AND seq > {after} ORDER BY seq {limit}",
             state = public_state(&now),
             columns = columns(&now, page.bodies()),
             by = D::by(page.filter().id().map(|_| "key")),
             matches = matches(&mut sql, &now, page.consumer(), page.filter()),
             after = sql.bind(i64::try_from(page.after()).unwrap_or(i64::MAX)),
-            limit = sql.bind(i64::try_from(page.limit()).unwrap_or(i64::MAX)),
+            limit = sql.limit(page.limit()),
         );
         Ok(self.read(sql, statement).await?.into_iter().map(stored_event).collect())
     }
