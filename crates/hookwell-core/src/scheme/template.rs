@@ -60,12 +60,15 @@ impl Boundary {
             true => Vec::from_iter(parts[..at].iter().rev()),
             false => Vec::from_iter(&parts[at + 1..]),
         };
-        let is_fixed = |part: &&&Part| {
-            matches!(part, Part::Timestamp | Part::Url | Part::Method | Part::EndpointId)
-        };
-        let (passed, rest) = onward.split_at(onward.iter().take_while(is_fixed).count());
-        let part = rest.first().copied().cloned();
-        Self { part, is_past_timestamp: passed.contains(&&Part::Timestamp) }
+        let mut is_past_timestamp = false;
+        for part in onward {
+            match part {
+                Part::Timestamp => is_past_timestamp = true,
+                Part::Url | Part::Method | Part::EndpointId => {}
+                _ => return Self { part: Some(part.clone()), is_past_timestamp },
+            }
+        }
+        Self { part: None, is_past_timestamp }
     }
 
     fn separator(&self, time_format: TimeFormat) -> Option<&str> {
