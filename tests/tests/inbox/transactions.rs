@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use hookwell::{
-    Event, Inbox, PostgresStore, SqliteStore,
+    Event, Failure, Inbox, PostgresStore, SqliteStore,
     inbox::{Filter, State},
     sql::{Database as Engine, SqlStore},
 };
@@ -37,6 +38,27 @@ where
     inbox.accept((0..40).map(|n| event(&n.to_string(), "a"))).await.unwrap();
     let report = idle(&inbox).await;
     assert_eq!((report.done(), report.failed(), report.interrupted()), (40, 2, 0));
+}
+
+/// A handler that writes, logs its event, and then waits for a permit.
+fn gated<D: Engine>(
+    store: &SqlStore<D>,
+    log: &Log,
+    go: &Arc<Semaphore>,
+) -> impl Fn(Event) -> BoxFuture<'static, Result<(), Failure>> + use<D>
+where
+    for<'c> &'c mut D::Connection: Executor<'c, Database = D>,
+{
+    let shared = (log.clone(), go.clone());
+    store.transactional(move |event: Event, mut tx| {
+        let (log, go) = shared.clone();
+        async move {
+            tx.execute(EFFECT).await?;
+            log.push(event.id());
+            go.acquire().await?.forget();
+            Ok(())
+        }
+    })
 }
 
 #[tokio::test]
@@ -79,16 +101,9 @@ async fn sqlite_cuts_off_a_handler_that_keeps_the_write_lock() {
 async fn sqlite_lets_a_delivery_go_before_the_next_handler() {
     let database = Database::sqlite();
     let store = SqliteStore::open(&database.url).await.unwrap().transaction_timeout(PATIENCE * 2);
+    store.pool().execute(TABLE).await.unwrap();
     let (log, go) = (Log::default(), Arc::new(Semaphore::new(0)));
-    let shared = (log.clone(), go.clone());
-    let waits = store.transactional(move |event: Event, _| {
-        let (log, go) = shared.clone();
-        async move {
-            log.push(event.id());
-            go.acquire().await?.forget();
-            Ok(())
-        }
-    });
+    let waits = gated(&store, &log, &go);
     let builder = quick(Inbox::builder(store)).lease(Duration::from_hours(1));
     let inbox = builder.fallback(waits).start();
     inbox.accept((0..5).map(|n| event(&n.to_string(), "a"))).await.unwrap();
@@ -149,16 +164,7 @@ async fn postgres_handlers_leave_connections_free_and_are_fenced() {
     let store = PostgresStore::from_pool(pool.clone()).await.unwrap().transaction_timeout(PATIENCE);
     pool.execute(TABLE).await.unwrap();
     let (log, go) = (Log::default(), Arc::new(Semaphore::new(0)));
-    let shared = (log.clone(), go.clone());
-    let waits = store.transactional(move |event: Event, mut tx| {
-        let (log, go) = shared.clone();
-        async move {
-            tx.execute(EFFECT).await?;
-            log.push(event.id());
-            go.acquire().await?.forget();
-            Ok(())
-        }
-    });
+    let waits = gated(&store, &log, &go);
     // No renewal comes to cancel the handler, so only the fence can stop its commit.
     let inbox = quick(Inbox::builder(store)).lease(Duration::from_hours(1)).fallback(waits).start();
     inbox.accept((0..10).map(|n| event(&n.to_string(), "a"))).await.unwrap();

@@ -22,7 +22,7 @@ async fn in_inline_mode() {
     let file = File::new();
     let database = with_an_expired_id(&file).await;
     let site = Site::inline(database.inbox().build().dedupe());
-    until("a delivery", async || site.post("new").await.status() == 200).await;
+    site.deliver("new").await;
     until_it_is_gone(&database).await;
 }
 
