@@ -50,6 +50,7 @@ impl Inbox {
 
     /// Runs the matching events again from their first attempt. **That includes finished ones**,
     /// unless the filter names a state. Running events and those without a body are left alone.
+    /// The others lose their last error.
     pub fn retry(&self, filter: &Filter) -> Change<'_> {
         Change { inbox: self, filter: filter.clone(), purges: false, dry_run: false }
     }

@@ -4,6 +4,7 @@
 //! response. It decides nothing.
 //!
 //! Large futures are pinned where they are made. Passed by value, each wrapper would copy them.
+//! The route is the exception: it goes by value, so that its timeout can drop it.
 
 use std::{pin::pin, time::Instant};
 
