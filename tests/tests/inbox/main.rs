@@ -20,6 +20,7 @@ macro_rules! on_each_database {
 
 mod accepting;
 mod alerts;
+mod audit;
 mod building;
 mod changes;
 mod choosing;

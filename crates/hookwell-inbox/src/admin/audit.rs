@@ -46,22 +46,21 @@ impl Admin {
         Ok(repairs)
     }
 
-    /// Returns the entry's serial number.
-    pub(crate) async fn add_audit(
+    /// Adds the entry for a change, and returns its serial number. Call it before the change, so that
+    /// none that is cut short goes unrecorded. The change adds to the count as it goes.
+    pub(crate) async fn begin_audit(
         &self,
         action: &str,
         filter: &str,
-        count: u64,
     ) -> Result<Option<i64>, AdminError> {
-        self.add_audit_once(action, filter, count, None).await
+        self.begin_audit_once(action, filter, None).await
     }
 
     /// Adds no second entry for a [confirmation](crate::Change::confirmation).
-    pub(super) async fn add_audit_once(
+    pub(super) async fn begin_audit_once(
         &self,
         action: &str,
         filter: &str,
-        count: u64,
         confirmation: Option<&str>,
     ) -> Result<Option<i64>, AdminError> {
         // Nobody can add to another's entry, or to that of another change.
@@ -76,7 +75,7 @@ impl Admin {
             ]);
             BASE64_STANDARD.encode(Sha256::digest(whole.to_string()))
         });
-        let entry = self.audit_entry(action, filter, count);
+        let entry = self.audit_entry(action, filter, 0);
         Ok(self.shared.store.add_audit(self.consumer(), &entry, confirmation.as_deref()).await?)
     }
 

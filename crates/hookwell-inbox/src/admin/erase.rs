@@ -18,18 +18,35 @@ impl Admin {
     /// If the store fails, and then calling it again erases the rest. Or if `source` names a tenant
     /// itself, as `shop/42` does.
     pub async fn erase_tenant(&self, source: &str, tenant: &str) -> Result<u64, AdminError> {
-        let count = self.erase_traces(source, tenant).await?;
-        self.audit_erasure(source, tenant, count).await?;
-        Ok(count)
+        let audit = self.begin_erasure(source, tenant).await?;
+        self.erase_traces(source, tenant, audit).await
     }
 
-    pub(crate) async fn erase_traces(&self, source: &str, tenant: &str) -> Result<u64, AdminError> {
+    /// Checks an erasure, and adds the entry of the audit trail that it counts its events in.
+    pub(crate) async fn begin_erasure(
+        &self,
+        source: &str,
+        tenant: &str,
+    ) -> Result<Option<i64>, AdminError> {
         self.require_tenant(tenant)?;
         if source.is_empty() || source.contains(['/', '*']) || tenant.is_empty() {
             return Err(AdminError::bad_input(
                 "name one source and one of its tenants, such as shop and 42 for shop/42",
             ));
         }
+        self.begin_audit(
+            "erase",
+            &Filter::new().with_source(source).with_tenant(tenant).to_string(),
+        )
+        .await
+    }
+
+    pub(crate) async fn erase_traces(
+        &self,
+        source: &str,
+        tenant: &str,
+        audit: Option<i64>,
+    ) -> Result<u64, AdminError> {
         let (shared, consumer) = (&self.shared, self.consumer());
         let own_source = format!("{source}/{tenant}");
         // No handler starts meanwhile. If this is cut short, the pause shows that among the findings.
@@ -39,7 +56,7 @@ impl Admin {
         // Before the events, so that no held request is admitted behind the erasure's back.
         self.erase_held(&events.filter()).await?;
         let mut count = 0;
-        while let Some(erased) = shared.store.erase_events(consumer, source, tenant).await? {
+        while let Some(erased) = shared.store.erase_events(consumer, source, tenant, audit).await? {
             count += erased;
         }
         shared.counters.flush().await;
@@ -61,15 +78,5 @@ impl Admin {
             ))
         })?;
         Ok(count)
-    }
-
-    pub(crate) async fn audit_erasure(
-        &self,
-        source: &str,
-        tenant: &str,
-        count: u64,
-    ) -> Result<(), AdminError> {
-        let described = Filter::new().with_source(source).with_tenant(tenant).to_string();
-        self.add_audit("erase", &described, count).await.map(drop)
     }
 }

@@ -185,9 +185,10 @@ impl Admin {
         let pause = self.confine_pause(pause.into())?;
         self.check_pause(&pause).await?;
         let subscriber = self.bound_by(&pause).await?;
+        let audit = self.begin_audit("pause", &pause.filter().to_string()).await?;
         self.shared.store.pause(self.consumer(), subscriber, &pause).await?;
+        self.shared.store.count_in_audit(audit, 1).await?;
         self.shared.roster.read().await?;
-        self.add_audit("pause", &pause.filter().to_string(), 1).await?;
         Ok(())
     }
 
@@ -261,8 +262,9 @@ impl Admin {
         if !others.is_empty() {
             described += &format!(" (lifts {})", others.join("; "));
         }
+        let audit = self.begin_audit("resume", &described).await?;
         let lifted = self.lift(|stored| pause.lifts(stored)).await?;
-        self.add_audit("resume", &described, lifted).await?;
+        self.shared.store.count_in_audit(audit, lifted as usize).await?;
         // If this is cut short, the workers finish it.
         release_paused(&self.shared).await?;
         Ok(lifted)

@@ -127,12 +127,13 @@ impl Admin {
     ///
     /// If the store fails.
     pub async fn acknowledge_gaps(&self, source: Option<&str>) -> Result<u64, AdminError> {
+        let filter = source.map(|source| format!("source={source}")).unwrap_or_default();
+        let audit = self.begin_audit("acknowledge", &filter).await?;
         let mut count = 0;
         for sweep in self.sweeps_of(source).await?.iter().filter(|sweep| sweep.gap.is_some()) {
-            count += self.shared.store.clear_gaps(self.consumer(), &sweep.source).await? as u64;
+            count +=
+                self.shared.store.clear_gaps(self.consumer(), &sweep.source, audit).await? as u64;
         }
-        let filter = source.map(|source| format!("source={source}")).unwrap_or_default();
-        self.add_audit("acknowledge", &filter, count).await?;
         Ok(count)
     }
 }

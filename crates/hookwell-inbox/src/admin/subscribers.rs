@@ -96,17 +96,18 @@ impl Admin {
     /// If the store fails, or there is no such subscriber.
     pub async fn unsubscribe(&self, name: &str, unfinished: Unfinished) -> Result<u64, AdminError> {
         self.require_whole_inbox("removing a subscriber")?;
-        self.shared.store.unsubscribe(self.consumer(), self.find_subscriber(name).await?).await?;
-        self.shared.roster.read().await?;
+        let subscriber = self.find_subscriber(name).await?;
         let left = Change::new(&Filter::new().with_subscriber(name));
+        let audit = self.begin_audit("unsubscribe", &left.filter.to_string()).await?;
+        self.shared.store.unsubscribe(self.consumer(), subscriber).await?;
+        self.shared.roster.read().await?;
         let discard = Run::new(self, Action::Discard, &left);
         if unfinished == Unfinished::Discard {
-            let discarded = discard.apply("unsubscribe").await?;
+            let discarded = discard.apply(audit).await?;
             // Otherwise a later subscriber of this name would start out paused.
             self.lift(|pause| pause.subscriber.as_deref() == Some(name)).await?;
             return Ok(discarded);
         }
-        self.add_audit("unsubscribe", &format!("subscriber={name}"), 0).await?;
         Ok(discard.preview().await?.count())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Line, Store,
+    Line, Store, audit,
     db::{BATCH, Result, Session, params, row},
     keys::{AMONG, numbers},
     lines::{self, Changes},
@@ -29,7 +29,8 @@ async fn lines_of(session: &mut Session, events: &[i64]) -> Result<BTreeSet<Line
 
 impl Store {
     /// Deletes a batch of a tenant's events of one source, with their ids, copies and history.
-    /// Returns how many, or `None` if there are no more.
+    /// Counts them in an entry of the audit trail, and returns how many, or `None` if there are no
+    /// more.
     ///
     /// The newest go first, since deleting a line's head would let the next event run.
     pub(crate) async fn erase_events(
@@ -37,6 +38,7 @@ impl Store {
         consumer: &str,
         source: &str,
         tenant: &str,
+        audit: Option<i64>,
     ) -> Result<Option<u64>> {
         let find = format!(
             "SELECT seq AS value FROM hookwell_events WHERE consumer = $1 AND tenant = $3 AND {}
@@ -64,6 +66,7 @@ impl Store {
         }
         let delete = format!("DELETE FROM hookwell_events WHERE seq {AMONG} RETURNING seq");
         let count = session.run(&delete, chosen).await?;
+        audit::add_count(&mut session, audit, count).await?;
 
         let mut changes = Changes::default();
         left.into_iter().for_each(|line| changes.leave(line, None));

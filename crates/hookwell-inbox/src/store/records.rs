@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 use hookwell_receiver::source::tenant_of;
 
 use super::{
-    Store,
-    db::{FromRow, Param, Result, Row, Table, micros, params, timestamp},
+    Store, audit,
+    db::{FromRow, Param, Result, Row, Session, Table, micros, params, timestamp},
 };
 use crate::{Activity, Sweep};
 
@@ -195,28 +195,57 @@ impl Store {
         session.commit().await
     }
 
-    /// Forgets the sweeps of jobs that are gone. One with a gap stays, but no longer as failed.
     pub(crate) async fn forget_sweeps(&self, consumer: &str, jobs: &[(&str, &str)]) -> Result<()> {
-        let which = "consumer = $1 AND (name, source) IN (SELECT value ->> 0, value ->> 1 FROM json_each($2))";
-        let jobs = Table::of(jobs, |(name, source)| [(*name).into(), (*source).into()]).json();
-        let params = params![consumer, jobs];
         let mut session = self.db().write().await?;
-        session
-            .run(&format!("DELETE FROM hookwell_sweeps WHERE {which} AND gap IS NULL"), params)
-            .await?;
-        session
-            .run(&format!("UPDATE hookwell_sweeps SET last_error = NULL WHERE {which}"), params)
-            .await?;
+        forget_sweeps(&mut session, consumer, Jobs::Named(jobs)).await?;
         session.commit().await
     }
 
-    /// Clears the gaps of one source, and returns how many there were.
-    pub(crate) async fn clear_gaps(&self, consumer: &str, source: &str) -> Result<usize> {
+    /// Clears the gaps of one source, counts them in an entry of the audit trail, and returns how
+    /// many there were.
+    pub(crate) async fn clear_gaps(
+        &self,
+        consumer: &str,
+        source: &str,
+        audit: Option<i64>,
+    ) -> Result<usize> {
         let clear = "UPDATE hookwell_sweeps SET gap = NULL, gap_at = NULL, later_gap = NULL
             WHERE consumer = $1 AND gap IS NOT NULL AND source = $2 RETURNING name";
         let mut session = self.db().write().await?;
         let cleared = session.run(clear, params![consumer, source]).await?;
+        audit::add_count(&mut session, audit, cleared).await?;
         session.commit().await?;
         Ok(cleared)
     }
+}
+
+pub(super) enum Jobs<'a> {
+    /// Each has a name and a source.
+    Named(&'a [(&'a str, &'a str)]),
+    #[cfg(feature = "tenants")]
+    OfSource(&'a str),
+}
+
+/// Forgets the sweeps of jobs that are gone. One with a gap stays, but no longer as failed.
+pub(super) async fn forget_sweeps(
+    session: &mut Session,
+    consumer: &str,
+    jobs: Jobs<'_>,
+) -> Result<()> {
+    let (which, jobs) = match jobs {
+        Jobs::Named(jobs) => (
+            "(name, source) IN (SELECT value ->> 0, value ->> 1 FROM json_each($2))",
+            Table::of(jobs, |(name, source)| [(*name).into(), (*source).into()]).json(),
+        ),
+        #[cfg(feature = "tenants")]
+        Jobs::OfSource(source) => ("source = $2", source.into()),
+    };
+    let params = params![consumer, jobs];
+    for change in [
+        format!("DELETE FROM hookwell_sweeps WHERE consumer = $1 AND {which} AND gap IS NULL"),
+        format!("UPDATE hookwell_sweeps SET last_error = NULL WHERE consumer = $1 AND {which}"),
+    ] {
+        session.run(&change, params).await?;
+    }
+    Ok(())
 }

@@ -11,6 +11,7 @@ use hookwell_receiver::store::StoreError;
 use super::{
     Store, audit,
     db::{Param, Result, Session, micros, params, row},
+    records::{Jobs, forget_sweeps},
 };
 use crate::AuditEntry;
 
@@ -31,6 +32,11 @@ impl TenantKey<'_> {
     /// The parameters of [`IS_TENANT`], and then `more`.
     fn and(self, more: &[Param]) -> Vec<Param> {
         [params![self.consumer, self.source, self.name], more].concat()
+    }
+
+    /// The source that its events and sweeps have, such as `shop/42`.
+    fn own_source(self) -> String {
+        format!("{}/{}", self.source, self.name)
     }
 }
 
@@ -137,7 +143,7 @@ impl TenantChange<'_> {
     async fn commit(self, has_api_key: bool, entry: Option<&AuditEntry>) -> Result<()> {
         let Self { mut session, key, now, before, .. } = self;
         if !has_api_key && before.is_some_and(|before| before.has_api_key) {
-            forget_sweeps(&mut session, key).await?;
+            forget_sweeps(&mut session, key.consumer, Jobs::OfSource(&key.own_source())).await?;
         }
         let expire = "DELETE FROM hookwell_tenants
             WHERE consumer = $1 AND source = $2 AND state = 'removed' AND changed_at < $3
@@ -167,18 +173,6 @@ async fn note_deleted(
     let note = "UPDATE hookwell_tenant_sources SET forgotten = $3
         WHERE consumer = $1 AND source = $2 AND forgotten < $3";
     session.run(note, params![key.consumer, key.source, latest]).await.map(drop)
-}
-
-/// A gap stays, but no longer as a failure.
-async fn forget_sweeps(session: &mut Session, key: TenantKey<'_>) -> Result<()> {
-    let source = format!("{}/{}", key.source, key.name);
-    for change in [
-        "DELETE FROM hookwell_sweeps WHERE consumer = $1 AND source = $2 AND gap IS NULL",
-        "UPDATE hookwell_sweeps SET last_error = NULL WHERE consumer = $1 AND source = $2",
-    ] {
-        session.run(change, params![key.consumer, &*source]).await?;
-    }
-    Ok(())
 }
 
 /// Locks the source's row, and gives its new revision.
@@ -223,7 +217,7 @@ impl Store {
 
     pub(crate) async fn forget_tenants_sweeps(&self, key: TenantKey<'_>) -> Result<()> {
         let mut session = self.db().write().await?;
-        forget_sweeps(&mut session, key).await?;
+        forget_sweeps(&mut session, key.consumer, Jobs::OfSource(&key.own_source())).await?;
         session.commit().await
     }
 

@@ -231,13 +231,13 @@ impl Admin {
 
         // The first pass stops the work on its events, which would otherwise leave new traces.
         let settled_at = Instant::now() + SETTLED_AFTER;
-        let mut erased = self.erase_traces(source, name).await?;
+        let audit = self.begin_erasure(source, name).await?;
+        let mut erased = self.erase_traces(source, name, audit).await?;
         sleep_until(settled_at).await;
         // Otherwise a later call has taken over, and the name may be a new tenant's by now.
         if store.tenant_is_at(key, revision).await? {
-            erased += self.erase_traces(source, name).await?;
+            erased += self.erase_traces(source, name, audit).await?;
         }
-        self.audit_erasure(source, name, erased).await?;
         store.end_erasure(key, revision).await?;
         Ok(RemovedTenant { removed, erased })
     }
@@ -257,7 +257,7 @@ impl Admin {
         if sources.iter().any(|other| other.master.id() != master.id()) {
             return Err(AdminError::bad_input("the sources seal under different master keys"));
         }
-        let serial = self.add_audit("reseal_tenants", &format!("key={}", master.id()), 0).await?;
+        let serial = self.begin_audit("reseal_tenants", &format!("key={}", master.id())).await?;
         let mut resealed = Resealed::default();
         let mut after = (String::new(), String::new());
         loop {

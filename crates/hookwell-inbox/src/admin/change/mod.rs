@@ -35,7 +35,8 @@ impl Admin {
                 return Ok(Changed { count: preview.count(), dry_run: true });
             }
         }
-        Ok(Changed { count: run.apply(action.into()).await?, dry_run: false })
+        let audit = trail::begin(&admin, action, change).await?;
+        Ok(Changed { count: run.apply(audit).await?, dry_run: false })
     }
 
     /// Says what a change would do, and changes nothing.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use hookwell_receiver::store::{DedupeStore, StoreError};
 
-use super::{Action, Change, Preview, trail};
+use super::{Action, Change, Preview};
 use crate::{
     Filter, Snapshot, State, StoredEvent,
     admin::{Admin, AdminError},
@@ -65,9 +65,8 @@ impl<'a> Run<'a> {
         Ok(preview)
     }
 
-    /// Returns how many copies changed.
-    pub(crate) async fn apply(&self, audited_as: &str) -> Result<u64, AdminError> {
-        let audit = trail::begin(self.admin, self.action, audited_as, self.change).await?;
+    /// Counts the copies that change in an entry of the audit trail, and returns how many.
+    pub(crate) async fn apply(&self, audit: Option<i64>) -> Result<u64, AdminError> {
         // First, so that no held request is admitted behind the purge's back.
         if let Some(filter) = self.filter_for_held() {
             self.admin.erase_held(filter).await?;

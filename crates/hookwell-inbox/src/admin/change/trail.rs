@@ -18,7 +18,6 @@ const MOST_NAMED: usize = 100;
 pub(super) async fn begin(
     admin: &Admin,
     action: Action,
-    audited_as: &str,
     change: &Change,
 ) -> Result<Option<i64>, AdminError> {
     let filter = change.chosen_by.as_ref().unwrap_or(&change.filter);
@@ -31,7 +30,7 @@ pub(super) async fn begin(
         _ => admin.reason.as_deref().map(str::to_owned),
     };
     let admin = admin.acting_as(&admin.actor, reason.as_deref());
-    admin.add_audit_once(audited_as, &described, 0, change.confirmation.as_deref()).await
+    admin.begin_audit_once(action.into(), &described, change.confirmation.as_deref()).await
 }
 
 /// Takes an address that a purge seeks out of the earlier reasons. Returns the purge's own reason,

@@ -21,6 +21,6 @@ impl Admin {
         run: Option<&str>,
     ) -> Result<Option<i64>, AdminError> {
         let admin = self.acting_as(&self.actor, reason.or(self.reason.as_deref()));
-        admin.add_audit_once(action, filter, 0, run).await
+        admin.begin_audit_once(action, filter, run).await
     }
 }
