@@ -50,6 +50,7 @@ mod payloads;
 mod postponing;
 mod pulling;
 mod quarantine;
+mod rare;
 mod records;
 mod refusals;
 mod reordering;

@@ -2,12 +2,14 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use futures_util::TryStreamExt;
 use hookwell_receiver::source::family;
 use serde::{Serialize, Serializer};
 
 use super::{Admin, AdminError};
-use crate::stored::{Filter, GroupKey, State, StoredEvent, mask};
+use crate::{
+    scan::Scan,
+    stored::{Filter, GroupKey, State, StoredEvent, mask},
+};
 
 /// One subscriber's failing and dead copies of one source and type, whose errors differ only in
 /// ids and numbers. An HTTP status is no such number.
@@ -74,6 +76,15 @@ impl Tally {
         }
     }
 
+    /// Counts a copy that hasn't been read, if its group has an example. Returns whether it did.
+    fn add_unread(&mut self, key: GroupKey) -> bool {
+        let has_example = self.examples.contains_key(&key);
+        if has_example {
+            *self.counts.entry(key).or_default() += 1;
+        }
+        has_example
+    }
+
     fn take_largest(&mut self) -> Vec<(GroupKey, StoredEvent)> {
         let mut examples: Vec<_> = self.examples.drain().collect();
         examples.sort_by_cached_key(|(key, stored)| (Reverse(self.counts[key]), stored.cursor()));
@@ -91,17 +102,39 @@ impl Admin {
     ///
     /// If the store fails, or the filter is invalid.
     pub async fn errors(&self, filter: &Filter) -> Result<Vec<ErrorGroup>, AdminError> {
+        let filter = &self.confine(filter)?;
         let mut tally = Tally::default();
-        for filter in [filter.within(&[State::Dead]), Some(filter.clone().with_failing())] {
-            let Some(filter) = filter else { continue };
-            let mut events = self.list(&filter);
-            while let Some(stored) = events.try_next().await? {
-                tally.add(stored);
-            }
+        let kinds = [filter.within(&[State::Dead]), Some(filter.clone().with_failing())];
+        for filter in kinds.iter().flatten() {
+            self.tally(filter, &mut tally).await?;
         }
         let largest = tally.take_largest().into_iter();
         Ok(largest
             .map(|(key, example)| ErrorGroup::new(key, tally.counts[&key], example))
             .collect())
+    }
+
+    async fn tally(&self, filter: &Filter, tally: &mut Tally) -> Result<(), AdminError> {
+        let states = filter.possible_states();
+        let all_match = filter.is_tested_by_sql()
+            && states.contains(&State::Pending) == states.contains(&State::Running);
+        let mut scan = Scan::with_groups(&self.shared, filter).await?;
+        let mut left = filter.limit().unwrap_or(usize::MAX);
+        while left > 0
+            && let Some(mut page) = scan.next_candidates().await?
+        {
+            // Reading takes most of the time, so only the copies that may be examples are read.
+            if all_match {
+                page.truncate(left);
+                let size = page.len();
+                page.retain(|copy| !copy.group.is_some_and(|key| tally.add_unread(key)));
+                left -= size - page.len();
+            }
+            for stored in scan.read(&page).await?.into_iter().take(left) {
+                tally.add(stored);
+                left -= 1;
+            }
+        }
+        Ok(())
     }
 }

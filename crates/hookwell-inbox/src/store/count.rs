@@ -48,6 +48,39 @@ row! {
     }
 }
 
+/// A query for [`Counted`] rows that joins and sorts nothing, which would take most of the time.
+/// Being one statement, it counts no copy twice while the workers move them.
+fn count_each_state(query: &Query, params: &mut Params) -> String {
+    let subscribers = query.subscribers(params);
+    let mut counts = Vec::new();
+    for &state in query.states.iter().filter(|state| !state.is_finished()) {
+        let (lease, by_lease) = match state {
+            CopyState::Running => ("lease_until", "GROUP BY lease_until"),
+            _ => ("CAST(NULL AS bigint)", ""),
+        };
+        counts.push(format!(
+            "SELECT '{state}' AS state, {lease} AS lease_until, count(*) AS count,
+                 coalesce(min(received_at), 0) AS oldest
+             FROM hookwell_copies WHERE subscriber IN ({subscribers}) AND state = '{state}' {by_lease}",
+            state = state.name()
+        ));
+    }
+    let done = "SELECT 'handled' AS state, CAST(NULL AS bigint) AS lease_until, count(*) AS count,
+        CAST(0 AS bigint) AS oldest";
+    if !query.is_indexed() {
+        counts.push(format!(
+            "{done} FROM hookwell_copies WHERE finished_at IS NOT NULL AND subscriber + 0 IN ({subscribers})"
+        ));
+    }
+    if query.takes_inline() {
+        counts.push(format!(
+            "{done} FROM hookwell_events WHERE kind = 'inline' AND consumer || '' = {}",
+            params.bind(&*query.consumer)
+        ));
+    }
+    counts.join(" UNION ALL ")
+}
+
 impl Store {
     /// It knows of no condition on errors or bodies, and of no page or limit.
     pub(crate) async fn stats(&self, query: &Query) -> Result<Stats> {
@@ -56,29 +89,11 @@ impl Store {
             return Ok(stats);
         }
         let mut params = Params::default();
-        let (from, plan) = if query.is_indexed() {
-            let copies = query.indexed_copies(&mut params, usize::MAX);
-            (
-                format!("({copies}) AS c CROSS JOIN hookwell_events e WHERE e.seq = c.event"),
-                Plan::Fresh,
-            )
+        let (statement, plan) = if query.filter.is_only_about_progress() {
+            (count_each_state(query, &mut params), Plan::MayScan)
         } else {
-            let (events, plan) = match query.filter.tenant() {
-                Some(_) => (query.arrived_within(&mut params, 0..=i64::MAX), Plan::Fresh),
-                None => {
-                    (format!("e.consumer || '' = {}", params.bind(&*query.consumer)), Plan::MayScan)
-                }
-            };
-            let copies = query.copy_conditions(&mut params);
-            let join = "hookwell_events e LEFT JOIN hookwell_copies c ON c.event = e.seq";
-            (format!("{join} WHERE {events} AND {copies}"), plan)
+            self.count_with_events(query, &mut params)
         };
-        let statement = format!(
-            "SELECT coalesce(c.state, 'handled') AS state, c.lease_until, count(*) AS count,
-                 min(e.received_at) AS oldest
-             FROM {from} AND {} GROUP BY 1, 2",
-            query.event_conditions(&mut params, self.db().traits().may_hold),
-        );
         let mut session = self.db().read().await?;
         let rows: Vec<Counted> =
             session.fetch(Statement::from(&statement).planned(plan), &params.0).await?;
@@ -93,6 +108,36 @@ impl Store {
             }
         }
         Ok(stats)
+    }
+
+    /// A query for [`Counted`] rows that tests each copy's event.
+    fn count_with_events(&self, query: &Query, params: &mut Params) -> (String, Plan) {
+        let filter = &query.filter;
+        let copies = query.copy_conditions(params);
+        let with_copies = "hookwell_events e LEFT JOIN hookwell_copies c ON c.event = e.seq";
+        let (from, plan) = if query.is_indexed() && filter.id().is_none() {
+            let from = format!(
+                "({}) AS indexed_copies CROSS JOIN {with_copies} AND c.subscriber = indexed_copies.subscriber
+                 WHERE e.seq = indexed_copies.event",
+                query.indexed_copies(params)
+            );
+            (from, Plan::Fresh)
+        } else if filter.id().is_none()
+            && (filter.tenant().is_some() || filter.since().or(filter.until()).is_some())
+        {
+            let events = query.arrived_within(params, filter.arrivals());
+            (format!("{with_copies} WHERE {events}"), Plan::Fresh)
+        } else {
+            let consumer = params.bind(&*query.consumer);
+            (format!("{with_copies} WHERE e.consumer || '' = {consumer}"), Plan::MayScan)
+        };
+        let statement = format!(
+            "SELECT coalesce(c.state, 'handled') AS state, c.lease_until, count(*) AS count,
+                 min(e.received_at) AS oldest
+             FROM {from} AND {copies} AND {} GROUP BY 1, 2",
+            query.event_conditions(params, self.db().traits().may_hold),
+        );
+        (statement, plan)
     }
 
     /// Each subscriber's unfinished copies, by name. Counting a kind stops at `cap`.

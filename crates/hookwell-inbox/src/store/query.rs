@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 use strum::VariantArray;
 
 use super::{CopyState, db::Param};
-use crate::{Filter, State, Subscriber, stored::Search};
+use crate::{Filter, Subscriber, ValueAt, stored::Search};
 
 /// The copies that a listing or a count is about.
 #[derive(Clone)]
@@ -14,6 +14,8 @@ pub(crate) struct Query {
     pub(crate) filter: Filter,
     /// The stored states that a matching copy can have.
     pub(crate) states: Vec<CopyState>,
+    /// Whether each copy's group of errors is found with it. The states must be ones that have groups.
+    pub(crate) with_groups: bool,
 }
 
 /// The further condition that a copy is the tenant's in `$3`, if there is one. No tenant has the
@@ -26,6 +28,15 @@ pub(super) fn of_tenant(tenant: Option<&str>) -> &'static str {
 pub(super) fn within(source: &str) -> String {
     format!(
         "source >= {source} AND source < {source} || '0' AND (source = {source} OR source >= {source} || '/')"
+    )
+}
+
+/// A query for the lines that the events with this id are in.
+fn lines_of(id: &str, params: &mut Params) -> String {
+    format!(
+        "SELECT line FROM hookwell_events AS head CROSS JOIN hookwell_copies
+         WHERE head.id = {} AND event = head.seq",
+        params.bind(id)
     )
 }
 
@@ -63,31 +74,38 @@ impl Query {
                 && (filter.behind().is_none() || *state == CopyState::Blocked)
         };
         let states = CopyState::VARIANTS.iter().copied().filter(is_wanted).collect();
-        Self { consumer: consumer.clone(), filter: filter.clone(), states }
+        Self {
+            consumer: consumer.clone(),
+            filter: filter.clone(),
+            states,
+            with_groups: filter.group().is_some(),
+        }
     }
 
     /// Whether indexes of the copies can find all matches. None has finished copies.
-    pub(super) fn is_indexed(&self) -> bool {
+    pub(crate) fn is_indexed(&self) -> bool {
         !self.states.iter().any(|state| state.is_finished())
     }
 
-    /// A query for the consumer's copies that have one of its states, through those indexes. It gives
-    /// at most `limit` of each state.
-    pub(super) fn indexed_copies(&self, params: &mut Params, limit: usize) -> String {
-        let subscribers = self.subscribers(params);
-        let has_error = if self.filter.needs_error() {
-            "AND last_error IS NOT NULL AND finished_at IS NULL"
-        } else {
-            ""
-        };
-        let tenant = self.filter.tenant().map(|name| format!("AND tenant = {}", params.bind(name)));
-        let (tenant, limit) = (tenant.unwrap_or_default(), params.bind(limit));
+    /// A query for the consumer's copies that have one of its states, through those indexes.
+    pub(super) fn indexed_copies(&self, params: &mut Params) -> String {
+        let mut which = format!("subscriber IN ({})", self.subscribers(params));
+        if self.filter.needs_error() {
+            which += " AND last_error IS NOT NULL AND finished_at IS NULL";
+        }
+        if let Some(name) = self.filter.tenant() {
+            which += &format!(" AND tenant = {}", params.bind(name));
+        }
+        if let Some(id) = self.filter.behind() {
+            which += &format!(" AND line IN ({})", lines_of(id, params));
+        }
+        // The limit has each state planned by itself, with the index that is meant for it.
         let in_state = |state: &CopyState| {
             format!(
-                "SELECT * FROM (
-                     SELECT event, subscriber, received_at, state, lease_until, last_error FROM hookwell_copies
-                     WHERE subscriber IN ({subscribers}) AND state = '{}' {has_error} {tenant} LIMIT {limit}) AS copies",
-                state.name()
+                "SELECT * FROM (SELECT event, subscriber, received_at FROM hookwell_copies
+                                WHERE {which} AND state = '{}' LIMIT {}) AS copies",
+                state.name(),
+                i64::MAX
             )
         };
         self.states.iter().map(in_state).collect::<Vec<_>>().join(" UNION ALL ")
@@ -107,7 +125,8 @@ impl Query {
         )
     }
 
-    fn subscribers(&self, params: &mut Params) -> String {
+    /// A query for the numbers of the subscribers whose copies may match.
+    pub(super) fn subscribers(&self, params: &mut Params) -> String {
         let named =
             self.filter.subscriber().map(|name| format!("AND name = {}", params.bind(name)));
         format!(
@@ -118,24 +137,58 @@ impl Query {
         )
     }
 
-    /// The conditions on a copy `c`. Where there is none, its event `e` may have been handled inline,
-    /// which is shown as handled by the inbox's own handlers.
+    /// Whether events that were handled inline may match. They have no copies, and are shown as
+    /// handled by the inbox's own handlers.
+    pub(super) fn takes_inline(&self) -> bool {
+        self.states.contains(&CopyState::Handled)
+            && !self.filter.needs_error()
+            && self.filter.subscriber().is_none_or(|name| name == Subscriber::OWN)
+    }
+
+    /// The conditions on a copy `c`, or on its event `e` where there is none.
     pub(super) fn copy_conditions(&self, params: &mut Params) -> String {
+        let conditions = self.stored_copy_conditions(params);
+        if self.takes_inline() {
+            format!("({conditions} OR e.kind = 'inline')")
+        } else {
+            conditions
+        }
+    }
+
+    /// The conditions on a copy `c` alone. `|| ''` and `+ 0` keep them from leading to an index.
+    pub(super) fn stored_copy_conditions(&self, params: &mut Params) -> String {
+        let mut all = Vec::new();
+        if self.filter.needs_error() {
+            all.push("c.last_error || '' IS NOT NULL".to_owned());
+        }
+        if let Some(part) = self.filter.part_of_error() {
+            all.push(format!("replace(c.last_error, {}, '') <> c.last_error", params.bind(part)));
+        }
+        if self.filter.subscriber().is_some() {
+            all.push(format!("c.subscriber + 0 = ({})", self.subscribers(params)));
+        }
+        if let Some(id) = self.filter.behind() {
+            all.push(format!("c.line + 0 IN ({})", lines_of(id, params)));
+        }
         let states: Vec<String> =
             self.states.iter().map(|state| format!("'{}'", state.name())).collect();
-        // `|| ''` and `+ 0` leave the event as the only way to find its copies.
-        let mut conditions = format!("c.state || '' IN ({})", states.join(", "));
-        if self.filter.subscriber().is_some() {
-            conditions += &format!(" AND c.subscriber + 0 IN ({})", self.subscribers(params));
+        all.push(format!("c.state || '' IN ({})", states.join(", ")));
+        all.join(" AND ")
+    }
+
+    /// The conditions on the source and the type of an event `e`.
+    pub(super) fn label_conditions(&self, params: &mut Params) -> String {
+        let source = match self.filter.source() {
+            Some(prefix) if prefix.ends_with('*') => format!("e.source {}", params.matches(prefix)),
+            Some(name) => within(&params.bind(name)),
+            None => "true".to_owned(),
+        };
+        match self.filter.event_type().map(str::trim) {
+            Some(pattern) => {
+                format!("{source} AND coalesce(e.event_type, '') {}", params.matches(pattern))
+            }
+            None => source,
         }
-        if self.filter.needs_error() {
-            conditions += " AND c.last_error || '' IS NOT NULL";
-        } else if self.filter.possible_states().contains(&State::Done)
-            && self.filter.subscriber().is_none_or(|name| name == Subscriber::OWN)
-        {
-            return format!("({conditions} OR e.kind = 'inline')");
-        }
-        conditions
     }
 
     /// The conditions on an event `e`, but for its consumer. `may_hold` is
@@ -146,14 +199,7 @@ impl Query {
         may_hold: fn(&str, &str) -> String,
     ) -> String {
         let filter = &self.filter;
-        let mut all = vec!["true".to_owned()];
-        match filter.source() {
-            Some(prefix) if prefix.ends_with('*') => {
-                all.push(format!("e.source {}", params.matches(prefix)))
-            }
-            Some(name) => all.push(within(&params.bind(name))),
-            None => {}
-        }
+        let mut all = vec![self.label_conditions(params)];
         all.extend(
             filter.tenant().map(|tenant| format!("e.tenant || '' = {}", params.bind(tenant))),
         );
@@ -164,8 +210,9 @@ impl Query {
         all.extend(
             filter.until().map(|time| format!("e.received_at + 0 <= {}", params.bind(time))),
         );
-        if let Some(pattern) = filter.event_type().map(str::trim) {
-            all.push(format!("coalesce(e.event_type, '') {}", params.matches(pattern)));
+        for ValueAt { value, .. } in filter.values() {
+            let body = may_hold("body", &params.bind(&*Search::new(value).pattern()));
+            all.push(format!("(SELECT {body} FROM hookwell_bodies WHERE event = e.seq)"));
         }
         if let Some(text) = filter.contains() {
             let pattern = params.bind(&*Search::new(text).pattern());

@@ -21,11 +21,22 @@ impl StoredEvent {
         if self.state != State::Dead && !self.is_failing() {
             return None;
         }
-        let error = mask(self.last_error().unwrap_or_default());
-        let traits =
-            (self.subscriber(), family(self.event.source()), self.event.event_type(), error);
-        let digest = Sha256::digest(serde_json::json!(traits).to_string());
-        Some(GroupKey(u64::from_be_bytes(std::array::from_fn(|index| digest[index]))))
+        let (event, error) = (&self.event, self.last_error().unwrap_or_default());
+        Some(GroupKey::of(self.subscriber(), event.source(), event.event_type(), error))
+    }
+}
+
+impl GroupKey {
+    pub(crate) fn of(
+        subscriber: Option<&str>,
+        source: &str,
+        event_type: Option<&str>,
+        error: &str,
+    ) -> Self {
+        let traits = (subscriber, family(source), event_type, mask(error));
+        // Writing texts as JSON can't fail.
+        let digest = Sha256::digest(serde_json::to_vec(&traits).unwrap_or_default());
+        Self(u64::from_be_bytes(std::array::from_fn(|index| digest[index])))
     }
 }
 

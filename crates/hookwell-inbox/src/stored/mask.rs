@@ -58,6 +58,11 @@ pub(super) fn mentions(error: &str, text: &str) -> bool {
     error.contains(text) || (text.contains(MASK) && mask(error).contains(text))
 }
 
+/// The longest part of `text` that every error has which [mentions] it. `None` if it is all masks.
+pub(super) fn unmasked_part(text: &str) -> Option<&str> {
+    text.split(MASK).max_by_key(|part| part.len()).filter(|part| !part.is_empty())
+}
+
 /// A word with a digit, an email address, or a prefix and random letters like `cus_NffrFeUf`.
 fn is_id(word: &str) -> bool {
     let is_random = |(prefix, rest): (&str, &str)| {

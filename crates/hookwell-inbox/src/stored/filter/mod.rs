@@ -4,15 +4,19 @@ mod describe;
 mod held;
 mod value_at;
 
-use std::time::SystemTime;
+use std::{ops::RangeInclusive, time::SystemTime};
 
 use hookwell_core::json;
 use hookwell_receiver::{Selector, source::covers};
 use serde::{Deserialize, Serialize};
 
 pub use self::value_at::ValueAt;
-use super::{Cursor, GroupKey, State, StoredEvent, mask::mentions, times};
-use crate::{AdminError, Subscriber};
+use super::{
+    Cursor, GroupKey, State, StoredEvent,
+    mask::{mentions, unmasked_part},
+    times,
+};
+use crate::{AdminError, Subscriber, store::db::timestamp};
 
 /// Chooses events to list, count or change. An event must meet every condition.
 ///
@@ -294,6 +298,19 @@ impl Filter {
         self.is_failing || self.error.is_some() || self.group.is_some()
     }
 
+    /// A text that the last error of every match has.
+    pub(crate) fn part_of_error(&self) -> Option<&str> {
+        self.error.as_deref().and_then(unmasked_part)
+    }
+
+    pub(crate) fn group(&self) -> Option<GroupKey> {
+        self.group
+    }
+
+    pub(crate) fn values(&self) -> &[ValueAt] {
+        &self.values
+    }
+
     pub(crate) fn contains(&self) -> Option<&str> {
         self.contains.as_deref()
     }
@@ -310,6 +327,24 @@ impl Filter {
 
     pub(crate) fn after(&self) -> Option<Cursor> {
         self.after
+    }
+
+    /// The times at which a matching event can have arrived.
+    pub(crate) fn arrivals(&self) -> RangeInclusive<i64> {
+        let mut first = self.since.map_or(0, timestamp);
+        let mut last = self.until.map_or(i64::MAX - 1, timestamp);
+        match self.after {
+            Some(after) if self.newest_first => last = last.min(after.received_at),
+            Some(after) => first = first.max(after.received_at),
+            None => {}
+        }
+        first..=last
+    }
+
+    /// Whether a copy in this place meets the conditions on the arrival and the page.
+    pub(crate) fn is_in_range(&self, cursor: Cursor) -> bool {
+        let follows = |after| if self.newest_first { cursor < after } else { cursor > after };
+        self.arrivals().contains(&cursor.received_at) && self.after.is_none_or(follows)
     }
 
     pub(crate) fn is_newest_first(&self) -> bool {
@@ -350,14 +385,23 @@ impl Filter {
         !self.values.is_empty() || self.contains.is_some()
     }
 
+    /// Whether SQL finds exactly its matches, but for telling pending copies from running ones.
+    pub(crate) fn is_tested_by_sql(&self) -> bool {
+        !self.needs_bodies() && !self.is_exact && self.error.is_none() && self.behind.is_none()
+    }
+
     /// Whether the database can count its matches without any being read.
     pub(crate) fn is_countable(&self) -> bool {
-        !self.needs_bodies()
-            && !self.is_exact
+        self.is_tested_by_sql()
             && !self.needs_error()
-            && self.behind.is_none()
             && self.after.is_none()
             && self.limit.is_none()
+    }
+
+    /// Whether it asks for nothing but states and a subscriber.
+    pub(crate) fn is_only_about_progress(&self) -> bool {
+        Self { states: Vec::new(), subscriber: None, newest_first: false, ..self.clone() }
+            == Self::new()
     }
 
     /// Tests all conditions but `contains` and those on the arrival. The SQL only narrows down what

@@ -1,28 +1,26 @@
 //! Reading the copies that match a filter, a page at a time, in the order of their arrival.
 
+mod finder;
+
 use std::{
     collections::{HashMap, VecDeque},
-    ops::RangeInclusive,
     sync::Arc,
 };
 
 use hookwell_receiver::store::StoreError;
 
+use self::finder::Finder;
 use crate::{
     Cursor, Filter, FoundIn, State, StoredEvent, WaitingFor,
     roster::Roster,
     shared::Shared,
-    store::{CopyKey, CopyState, db::timestamp, query::Query},
+    store::{CopyKey, CopyState, list::find::Candidate, query::Query},
     stored::Search,
 };
 
 const PAGE: usize = 500;
 /// Bodies can be megabytes each.
 const PAGE_WITH_BODIES: usize = 32;
-/// A walk starts with few events, for a quick first page, and takes more while few of them match.
-const STRETCHES: RangeInclusive<usize> = 128..=16_384;
-/// After a stretch of this size with no match, the next may be far off.
-const FRUITLESS: usize = 512;
 
 /// A listing under way. It ends at the events that were stored when it began, and knows nothing of
 /// limits.
@@ -32,12 +30,9 @@ pub(crate) struct Scan {
     query: Query,
     keeps_bodies: bool,
     /// The copies that may match and have yet to be read, in order.
-    found: VecDeque<Cursor>,
-    /// The arrival times that have yet to be searched.
-    unsearched: Option<RangeInclusive<i64>>,
-    stretch: usize,
-    /// Whether it has yet to ask where the matches begin. That reads all their entries in an index.
-    may_narrow: bool,
+    found: VecDeque<Candidate>,
+    /// `None` if all were found at the start.
+    finder: Option<Finder>,
     /// What there was to do at the start, in the unit of [`left`](Self::left).
     size: u64,
 }
@@ -56,9 +51,20 @@ impl Scan {
         Self::start(shared, Query { states: vec![state], ..all }).await
     }
 
+    /// A listing of failing or dead copies, whose [candidates](Self::next_candidates) have their
+    /// groups.
+    pub(crate) async fn with_groups(
+        shared: &Arc<Shared>,
+        filter: &Filter,
+    ) -> Result<Self, StoreError> {
+        let query = Query::new(&shared.settings.consumer, filter);
+        Self::start(shared, Query { with_groups: true, ..query }).await
+    }
+
     /// A listing of those of these copies that match.
     pub(crate) fn among(shared: &Arc<Shared>, filter: &Filter, copies: Vec<Cursor>) -> Self {
         let query = Query::new(&shared.settings.consumer, filter);
+        let copies = copies.into_iter().map(|cursor| Candidate { cursor, group: None }).collect();
         Self::empty(shared, shared.roster.known(), query).with_found(copies)
     }
 
@@ -69,9 +75,7 @@ impl Scan {
             query,
             keeps_bodies: false,
             found: VecDeque::new(),
-            unsearched: None,
-            stretch: *STRETCHES.start(),
-            may_narrow: true,
+            finder: None,
             size: 0,
         }
     }
@@ -81,26 +85,25 @@ impl Scan {
         if scan.query.states.is_empty() {
             return Ok(scan);
         }
-        if let Some(few) = shared.store.find_few(&scan.query).await? {
-            return Ok(scan.with_found(few));
+        if scan.query.filter.id().is_some() {
+            let found = shared.store.find_by_id(&scan.query).await?;
+            return Ok(scan.with_found(found));
         }
-        if let Some(stored) = shared.store.arrivals(&scan.query.consumer).await? {
-            let wanted = scan.query.filter.arrivals();
-            scan.unsearched =
-                Some(*stored.start().max(wanted.start())..=*stored.end().min(wanted.end()));
-            scan.size = scan.left();
-        }
-        Ok(scan)
+        let Some((finder, found)) = Finder::start(&shared.store, &scan.query).await? else {
+            return Ok(scan);
+        };
+        scan.finder = Some(finder).filter(|finder| !finder.unsearched.is_empty());
+        Ok(scan.with_found(found))
     }
 
-    fn with_found(mut self, copies: Vec<Cursor>) -> Self {
+    fn with_found(mut self, copies: Vec<Candidate>) -> Self {
         self.add_found(copies);
         self.size = self.left();
         self
     }
 
-    fn add_found(&mut self, mut copies: Vec<Cursor>) {
-        copies.retain(|cursor| self.query.filter.is_in_range(*cursor));
+    fn add_found(&mut self, mut copies: Vec<Candidate>) {
+        copies.retain(|copy| self.query.filter.is_in_range(copy.cursor));
         copies.sort_unstable();
         copies.dedup();
         if self.query.filter.is_newest_first() {
@@ -114,12 +117,16 @@ impl Scan {
         Self { keeps_bodies: true, ..self }
     }
 
-    /// The time that is still to be searched or, where nothing is, the copies still to be read.
+    /// The time that is still to be read or, if all were found at the start, the copies.
     fn left(&self) -> u64 {
-        match &self.unsearched {
-            Some(range) => (range.end() + 1).saturating_sub(*range.start()).max(0) as u64,
-            None => self.found.len() as u64,
+        let Some(finder) = &self.finder else { return self.found.len() as u64 };
+        let (mut first, mut last) = finder.unsearched.clone().into_inner();
+        match self.found.front() {
+            Some(next) if self.query.filter.is_newest_first() => last = next.cursor.received_at,
+            Some(next) => first = next.cursor.received_at,
+            None => {}
         }
+        (last + 1).saturating_sub(first).max(0) as u64
     }
 
     /// The share that has been searched.
@@ -134,8 +141,8 @@ impl Scan {
             copy: CopyKey { event, subscriber },
         };
         let goes_back = self.query.filter.is_newest_first();
-        if let Some(&Cursor { received_at, copy: CopyKey { event, subscriber } }) =
-            self.found.front()
+        if let Some(Cursor { received_at, copy: CopyKey { event, subscriber } }) =
+            self.found.front().map(|next| next.cursor)
         {
             return Some(match subscriber {
                 _ if goes_back => place(received_at, event, subscriber + 1),
@@ -143,25 +150,51 @@ impl Scan {
                 _ => place(received_at, event, subscriber - 1),
             });
         }
-        let range = self.unsearched.as_ref().filter(|range| !range.is_empty())?;
+        let range = self
+            .finder
+            .as_ref()
+            .map(|finder| &finder.unsearched)
+            .filter(|range| !range.is_empty())?;
         Some(if goes_back { place(range.end() + 1, 0, 0) } else { place(*range.start(), 0, 0) })
     }
 
     /// The next matches, which may be none. `None` at the end.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<StoredEvent>>, StoreError> {
+        match self.next_candidates().await? {
+            Some(candidates) => self.read(&candidates).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The next copies that may match, for a caller that needn't [read](Self::read) them all.
+    pub(crate) async fn next_candidates(&mut self) -> Result<Option<Vec<Candidate>>, StoreError> {
         if self.found.is_empty() {
-            match self.unsearched.clone() {
-                Some(range) if !range.is_empty() => self.search(range).await?,
-                _ => return Ok(None),
-            }
+            let Some(finder) = self.finder.as_mut().filter(|finder| !finder.unsearched.is_empty())
+            else {
+                return Ok(None);
+            };
+            let found = finder.next(&self.shared.store, &self.query).await?;
+            self.add_found(found);
         }
-        let (filter, store) = (&self.query.filter, &self.shared.store);
-        let bodies = self.keeps_bodies || filter.needs_bodies();
-        let copies = page(&mut self.found, if bodies { PAGE_WITH_BODIES } else { PAGE });
-        if copies.is_empty() {
-            return Ok(Some(Vec::new()));
+        let size = if self.reads_bodies() { PAGE_WITH_BODIES } else { PAGE };
+        Ok(Some(page(&mut self.found, size)))
+    }
+
+    fn reads_bodies(&self) -> bool {
+        self.keeps_bodies || self.query.filter.needs_bodies()
+    }
+
+    /// Those of the candidates that match.
+    pub(crate) async fn read(
+        &self,
+        candidates: &[Candidate],
+    ) -> Result<Vec<StoredEvent>, StoreError> {
+        if candidates.is_empty() {
+            return Ok(Vec::new());
         }
-        let mut events = store.read(&self.query.consumer, &copies, bodies).await?;
+        let (filter, bodies) = (&self.query.filter, self.reads_bodies());
+        let copies: Vec<CopyKey> = candidates.iter().map(|one| one.cursor.copy).collect();
+        let mut events = self.shared.store.read(&self.query.consumer, &copies, bodies).await?;
         events.retain(|stored| {
             filter.matches(stored) && self.query.states.contains(&stored.stored_as)
         });
@@ -174,7 +207,7 @@ impl Scan {
                 stored.event = stored.event.clone().without_body();
             }
         }
-        Ok(Some(events))
+        Ok(events)
     }
 
     /// Keeps the copies of the events that have a text, and gives each its excerpt.
@@ -204,26 +237,6 @@ impl Scan {
         Ok(())
     }
 
-    async fn search(&mut self, range: RangeInclusive<i64>) -> Result<(), StoreError> {
-        let (found, covered) =
-            self.shared.store.walk(&self.query, range.clone(), self.stretch).await?;
-        let mut rest = if self.query.filter.is_newest_first() {
-            *range.start()..=covered.start() - 1
-        } else {
-            covered.end() + 1..=*range.end()
-        };
-        if found.is_empty() && self.stretch >= FRUITLESS && std::mem::take(&mut self.may_narrow) {
-            let nothing = rest.end() + 1..=*rest.end();
-            rest = self.shared.store.narrow(&self.query, rest).await?.unwrap_or(nothing);
-        }
-        self.unsearched = Some(rest);
-        if found.len() < 4 * PAGE {
-            self.stretch = (2 * self.stretch).min(*STRETCHES.end());
-        }
-        self.add_found(found);
-        Ok(())
-    }
-
     /// A copy is stored as paused only once a worker has met it.
     fn note_pause(&self, stored: &mut StoredEvent) {
         let event = &stored.event;
@@ -239,34 +252,16 @@ impl Scan {
 
 /// Takes about `size` copies off the front. It keeps an event's copies together, so that a purge
 /// meets them all at once, as far as there is room for their bodies.
-fn page(found: &mut VecDeque<Cursor>, size: usize) -> Vec<CopyKey> {
+fn page(found: &mut VecDeque<Candidate>, size: usize) -> Vec<Candidate> {
     let most = if size == PAGE { usize::MAX } else { 3 * size };
-    let mut copies: Vec<CopyKey> = Vec::new();
-    while let Some(next) = found.front()
+    let mut copies: Vec<Candidate> = Vec::new();
+    while let Some(&next) = found.front()
         && (copies.len() < size
-            || (copies.len() < most && copies[size - 1].event == next.copy.event))
+            || (copies.len() < most
+                && copies[size - 1].cursor.copy.event == next.cursor.copy.event))
     {
-        copies.push(next.copy);
+        copies.push(next);
         found.pop_front();
     }
     copies
-}
-
-impl Filter {
-    /// The times at which a matching event can have arrived.
-    fn arrivals(&self) -> RangeInclusive<i64> {
-        let mut first = self.since().map_or(0, timestamp);
-        let mut last = self.until().map_or(i64::MAX - 1, timestamp);
-        match self.after() {
-            Some(after) if self.is_newest_first() => last = last.min(after.received_at),
-            Some(after) => first = first.max(after.received_at),
-            None => {}
-        }
-        first..=last
-    }
-
-    fn is_in_range(&self, cursor: Cursor) -> bool {
-        let follows = |after| if self.is_newest_first() { cursor < after } else { cursor > after };
-        self.arrivals().contains(&cursor.received_at) && self.after().is_none_or(follows)
-    }
 }

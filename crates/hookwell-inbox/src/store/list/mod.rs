@@ -1,23 +1,17 @@
-//! Listing copies, in two steps: finding where the matching ones are, and reading them.
-//!
-//! Walking the events by arrival reads each once over all pages, which is best when many match. But
-//! it takes long to find a few dead letters among a million events, so those come from an index.
-//! Where they are too many for that, the index still says which times needn't be walked.
+//! Listing copies, in two steps: [finding](find) where the matching ones are, and reading them.
 
-use std::{ops::RangeInclusive, time::SystemTime};
+pub(crate) mod find;
+
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::{
     CopyKey, CopyState, Line, Store,
-    db::{FromRow, Result, Row, Table, params, row},
-    query::{Params, Query},
+    db::{FromRow, Result, Row, Table, params},
     take::read_event,
 };
 use crate::{Cursor, Ending, State, StoredEvent, Subscriber, WaitingFor};
-
-/// Up to this many copies are found all at once.
-const FEW: usize = 20_000;
 
 impl FromRow for Cursor {
     fn read(row: &Row) -> Result<Self> {
@@ -25,102 +19,7 @@ impl FromRow for Cursor {
     }
 }
 
-row! {
-    struct Arrivals {
-        first: Option<i64>,
-        last: Option<i64>,
-    }
-}
-
 impl Store {
-    /// When a consumer's first and last events arrived. `None` if it has none.
-    pub(crate) async fn arrivals(&self, consumer: &str) -> Result<Option<RangeInclusive<i64>>> {
-        let query = "SELECT
-            (SELECT received_at FROM hookwell_events WHERE consumer = $1 ORDER BY received_at LIMIT 1) AS first,
-            (SELECT received_at FROM hookwell_events WHERE consumer = $1 ORDER BY received_at DESC LIMIT 1) AS last";
-        let arrivals = self.db().query::<Arrivals>(query, params![consumer]).await?.pop();
-        Ok(arrivals.and_then(|Arrivals { first, last }| Some(first?..=last?)))
-    }
-
-    /// All copies that may match, in no order, if an index has them and they are few.
-    pub(crate) async fn find_few(&self, query: &Query) -> Result<Option<Vec<Cursor>>> {
-        let mut params = Params::default();
-        let statement = if query.filter.id().is_some() {
-            let events = format!("e.consumer || '' = {}", params.bind(&*query.consumer));
-            self.matches_among(&events, query, &mut params)
-        } else if query.is_indexed() {
-            let copies = query.indexed_copies(&mut params, FEW);
-            format!("SELECT event, subscriber, received_at FROM ({copies}) AS copies LIMIT {FEW}")
-        } else {
-            return Ok(None);
-        };
-        let found: Vec<Cursor> = self.db().query(&statement, &params.0).await?;
-        Ok((found.len() < FEW || query.filter.id().is_some()).then_some(found))
-    }
-
-    /// Looks at the first `events` events that arrived within a range, or at the last if the newest
-    /// come first. It gives the copies that may match, in no order, and the part of the range that
-    /// it has covered.
-    pub(crate) async fn walk(
-        &self,
-        query: &Query,
-        range: RangeInclusive<i64>,
-        events: usize,
-    ) -> Result<(Vec<Cursor>, RangeInclusive<i64>)> {
-        let goes_back = query.filter.is_newest_first();
-        let (first, last) = range.into_inner();
-        let mut params = Params::default();
-        let edge = format!(
-            "SELECT received_at AS value FROM hookwell_events e WHERE {} ORDER BY received_at {} LIMIT 1 OFFSET {}",
-            query.arrived_within(&mut params, first..=last),
-            if goes_back { "DESC" } else { "" },
-            params.bind(events),
-        );
-        let mut session = self.db().read().await?;
-        let edge: Option<i64> = session.fetch(&edge, &params.0).await?.pop();
-        let covered =
-            if goes_back { edge.unwrap_or(first)..=last } else { first..=edge.unwrap_or(last) };
-
-        let mut params = Params::default();
-        let events = query.arrived_within(&mut params, covered.clone());
-        let found =
-            session.fetch(&self.matches_among(&events, query, &mut params), &params.0).await?;
-        session.commit().await?;
-        Ok((found, covered))
-    }
-
-    /// The part of a range from the first copy that may match to the last, if an index has them.
-    /// It reads all their entries. `None` if there is no such copy.
-    pub(crate) async fn narrow(
-        &self,
-        query: &Query,
-        range: RangeInclusive<i64>,
-    ) -> Result<Option<RangeInclusive<i64>>> {
-        if !query.is_indexed() {
-            return Ok(Some(range));
-        }
-        let mut params = Params::default();
-        let statement = format!(
-            "SELECT min(received_at) AS first, max(received_at) AS last FROM ({}) AS copies
-             WHERE received_at BETWEEN {} AND {}",
-            query.indexed_copies(&mut params, usize::MAX),
-            params.bind(*range.start()),
-            params.bind(*range.end()),
-        );
-        let arrivals = self.db().query::<Arrivals>(&statement, &params.0).await?.pop();
-        Ok(arrivals.and_then(|Arrivals { first, last }| Some(first?..=last?)))
-    }
-
-    fn matches_among(&self, events: &str, query: &Query, params: &mut Params) -> String {
-        format!(
-            "SELECT e.received_at, e.seq AS event, coalesce(c.subscriber, 0) AS subscriber
-             FROM hookwell_events e LEFT JOIN hookwell_copies c ON c.event = e.seq
-             WHERE {events} AND {} AND {}",
-            query.copy_conditions(params),
-            query.event_conditions(params, self.db().traits().may_hold),
-        )
-    }
-
     /// The oldest `limit` of the unfinished copies in these lines that have an error.
     pub(crate) async fn failed_in(&self, lines: &[Line], limit: usize) -> Result<Vec<Cursor>> {
         let query = "SELECT c.event, c.subscriber, c.received_at FROM json_each($1) CROSS JOIN hookwell_copies c
