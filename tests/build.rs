@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env, fs, io, path::Path};
 
 const PAGES: [&str; 4] =
-    ["../README.md", "../docs/handlers.md", "../docs/modes.md", "../docs/tutorial.md"];
+    ["../README.md", "../docs/handlers.md", "../docs/receiving.md", "../docs/tutorial.md"];
 
 fn main() -> io::Result<()> {
     let output = env::var_os("OUT_DIR").expect("Cargo sets it");

@@ -5,8 +5,11 @@ use serde_json::json;
 
 use crate::{endpoint::EndpointArgs, fault::Outcome, output, table::Table};
 
-const EXAMPLES: &str = "\
-The genuine events reach your handler, so run this against a test system.
+const HELP: &str = "\
+The endpoint must accept a genuine request, a duplicate, and one signed with two keys. It must
+refuse a forged, an unsigned, an altered and a stale one, which counts only if it accepts the
+genuine. What the scheme can't have is skipped. Only answers are judged, so `check` can't see
+whether a duplicate ran twice. The genuine events reach your handler, so use a test system.
 
 Examples:
   hookwell check --provider stripe --url http://localhost:3000/hook
@@ -14,7 +17,7 @@ Examples:
       --connect-to http://localhost:3000/hook --type payment.created";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     #[command(flatten)]
     endpoint: EndpointArgs,

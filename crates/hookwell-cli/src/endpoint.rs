@@ -25,7 +25,7 @@ pub(crate) struct EndpointArgs {
     /// The event's type [default: the body's, or for most providers hookwell.test]
     #[arg(long = "type", value_name = "TYPE")]
     event_type: Option<String>,
-    /// A body to send byte for byte; - is standard input [default: a small example]
+    /// A body to send byte for byte; - is standard input [default: a sample in the provider's shape]
     #[arg(long, value_name = "FILE")]
     body: Option<PathBuf>,
     /// A header to add, such as a tenant's name or a proxy's token; repeats

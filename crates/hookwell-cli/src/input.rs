@@ -40,8 +40,8 @@ impl SchemeArgs {
 pub(crate) struct SigningArgs {
     #[command(flatten)]
     scheme: SchemeArgs,
-    /// A secret, or a key as text, PEM or JWK; repeats. Other users can see it, so prefer
-    /// HOOKWELL_SECRET or a file
+    /// A secret, or a key as text, PEM, a certificate, a JWK or a JWK set; repeats. Other users can
+    /// see it, so prefer HOOKWELL_SECRET or a file
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     secret: Vec<String>,
     /// A file that holds a secret or key; repeats

@@ -5,15 +5,17 @@ use serde_json::{Value, json};
 
 use crate::{fault::Outcome, input::SchemeArgs, output};
 
-const EXAMPLES: &str = "\
-A pair is two lines: the private key, which signs, and then the public key, which verifies.
+const HELP: &str = "\
+A pair is two lines: the private key, for `send` and `check`, and then the public key, which a
+receiver takes in place of the published ones. Or serve the `public_jwk` that --json prints, and
+give its address as the setting `jwks_url`.
 
 Examples:
   export HOOKWELL_SECRET=$(hookwell keygen --provider stripe)
   hookwell keygen --provider clemta --pair --json";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     #[command(flatten)]
     scheme: SchemeArgs,

@@ -11,14 +11,21 @@ use crate::{
 
 const TOKEN: &str = "HOOKWELL_TOKEN";
 
-const EXAMPLES: &str = "\
-Example:
-  HOOKWELL_TOKEN=… hookwell listen https://gateway.example/_pull/laptop --forward http://localhost:3000/hook
+const HELP: &str = "\
+HOOKWELL_TOKEN is the destination's `pull.token`, and a wrong token or name is exit 2. Listeners
+on one destination share its events, so give each person a destination.
 
-HOOKWELL_TOKEN is the destination's `pull.token`. Events wait at the gateway while this isn't running.";
+It posts one event at a time, and waits 10 minutes for the answer, so you can stop at a
+breakpoint. A 2xx ends the event, no answer or a 429 postpones it, `webhook-delivery:
+abort-message` makes it a dead letter, and anything else spends an attempt. It reconnects by
+itself, and events wait while it is stopped or asleep. One that it took as it fell asleep spends
+an attempt.
+
+Examples:
+  HOOKWELL_TOKEN=… hookwell listen https://gateway.example/_pull/laptop --forward http://localhost:3000/hook";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     /// A pull destination: the gateway's address, /_pull/ and the destination's name
     #[arg(value_name = "GATEWAY_URL")]

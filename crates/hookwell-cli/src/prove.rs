@@ -13,15 +13,16 @@ use crate::{fault::Outcome, output};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
-const EXAMPLES: &str = "\
-Examples:
-  hookwell prove --config hookwell.toml --source billing --since 7d
+const HELP: &str = "\
+It reads each `poll` of the source, and changes nothing. It exits 1 if an event is missing or
+unfinished, or if a part of the range can't be known. A source with stored tenants stands for each
+that has an API key.
 
-It reads the source's `poll` list, and changes nothing. It exits 1 if an event is missing or
-unfinished, or if a part of the range can't be known.";
+Examples:
+  hookwell prove --config hookwell.toml --source billing --since 7d";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     /// The gateway's file
     #[arg(long, value_name = "FILE.toml")]

@@ -17,15 +17,17 @@ use crate::{
 /// More than any provider sends.
 const LONGEST_SAMPLE: usize = 64 << 20;
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+Without --body it reads the newest stored events. It exits 1 if an expression fails on one. With
+--json, each event has `destinations`, each with a `name` and an `outcome`: `sent`, with a `body`
+if it was transformed, `skipped`, or `dead` with an `error`.
+
 Examples:
   hookwell route --config hookwell.toml --type 'invoice.*' --since 2h
-  hookwell route --config hookwell.toml --source billing --body event.json
-
-Without --body it reads the newest stored events. It exits 1 if an expression fails on one.";
+  hookwell route --config hookwell.toml --source billing --body event.json";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     /// The gateway's file
     #[arg(long, value_name = "FILE.toml")]
@@ -34,7 +36,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
     /// Only this type, or these types if it ends in *; or the sample's type
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     event_type: Option<String>,
     /// Only this id; or the sample's id
     #[arg(long, allow_hyphen_values = true)]
@@ -49,7 +51,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     body: Option<PathBuf>,
     /// A header of the sample; repeats
-    #[arg(long, value_name = "'Name: value'", requires = "body")]
+    #[arg(long, value_name = "NAME: VALUE", requires = "body")]
     header: Vec<String>,
     /// Print one JSON object for each event
     #[arg(long)]

@@ -13,7 +13,15 @@ use crate::{
     playlist::Playlist,
 };
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+It signs each retry anew, honours Retry-After up to an hour, stops on 410, and uses no redirect or
+proxy. Any name under .localhost is loopback. It needs a secret or a private key, and exits 1 if
+an event was never accepted, or a forgery was.
+
+A given body or --header wins over --id and --type. The body is rewritten, with a note, only where
+the provider wraps it or keeps its timestamp or signature there. Where the id header isn't signed,
+two events with one body in one second look like a replay, so the second gets 409 until its retry.
+
 Examples:
   hookwell send --provider stripe --url http://localhost:3000/hook --type invoice.paid
   hookwell send --provider github --url http://localhost:3000/hook --type push --body push.json
@@ -24,7 +32,7 @@ Examples:
 const LONG_RUN: u64 = 20;
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     #[command(flatten)]
     endpoint: EndpointArgs,

@@ -23,22 +23,30 @@ const LOG: &str = "hookwell_gateway";
 /// Whether `listening on` has been printed. Scripts expect it as the first line of standard output.
 static IS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+Without a file, it serves one source at every path, and prints a line for each request and
+attempt, now and then with a refusal's likely cause. It forwards in the provider's format with the
+same secret or, if HOOKWELL_FORWARD_SECRET is set, as Standard Webhooks with that. With a file,
+logs go to standard error, and `RUST_LOG=info,hookwell_gateway=debug` adds those lines.
+
+It prints `listening on ADDRESS` when it is ready, and then any `admin on ADDRESS`. It exits 2 for
+a mistake in the settings, and 1 if it can't open a port or the database.
+
+SIGHUP reads the file, the secrets and any scheme again. On SIGTERM or Ctrl-C it turns unready and
+starts no more attempts, but goes on storing deliveries while the running ones get `grace`. It
+then closes its port, gives open requests 5 seconds, and exits 0.
+
 Examples:
   hookwell serve --config hookwell.toml
-  HOOKWELL_SECRET=whsec_… hookwell serve --provider stripe --forward http://localhost:3000/hook
-
-Without a file, events are forwarded in the provider's format with the same secret. If
-HOOKWELL_FORWARD_SECRET is set, they are forwarded as Standard Webhooks with that.
-SIGHUP reads the file and the secrets again. SIGTERM and Ctrl-C drain and exit.";
+  HOOKWELL_SECRET=whsec_… hookwell serve --provider stripe --forward http://localhost:3000/hook";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, mut_group("SchemeArgs", |group| group.arg("config")))]
+#[command(after_help = HELP, mut_group("SchemeArgs", |group| group.arg("config")))]
 pub(crate) struct Args {
     /// The file that describes the sources and the destinations
     #[arg(long, value_name = "FILE.toml", conflicts_with_all = WITHOUT_A_FILE)]
     config: Option<PathBuf>,
-    /// Check the settings and the secrets, and stop
+    /// Check the settings and the secrets, and stop without opening a port or the database
     #[arg(long)]
     check: bool,
     /// Where to listen [default: the file's `listen`, or 127.0.0.1:8080]

@@ -22,19 +22,21 @@ use crate::{
 
 const API_KEY_VARIABLE: &str = "HOOKWELL_API_KEY";
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+`put` takes the secret from HOOKWELL_SECRET and the API key from HOOKWELL_API_KEY, unless a flag
+names a file. It drops what it isn't given, unless it has --keep. For PayPal and Dwolla, the API
+key is `CLIENT_ID:SECRET`.
+
 Examples:
   HOOKWELL_SECRET=whsec_… hookwell tenants put shop 42 --config hookwell.toml
   hookwell tenants put shop 42 --config hookwell.toml --secret-file - --overlap 24h --keep
   HOOKWELL_TOKEN=… hookwell tenants list shop --remote https://hooks.internal:8081
-  hookwell tenants erase shop 42 --database hookwell.db --reason 'asked to be forgotten'
-
-put takes the secret from HOOKWELL_SECRET and the API key from HOOKWELL_API_KEY, unless a flag names
-a file. It drops what it isn't given, unless it has --keep.";
+  hookwell tenants erase shop 42 --database hookwell.db --reason 'asked to be forgotten'";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
+    /// What to do
     #[arg(ignore_case = true)]
     action: Command,
     /// The source that has the tenants
@@ -84,7 +86,7 @@ struct PutArgs {
     /// Keep the stored values that aren't given now
     #[arg(long)]
     keep: bool,
-    /// Its public URL, for a provider that signs it
+    /// Its public URL, for a provider that signs it [default: the source's `url`, / and its name]
     #[arg(long)]
     url: Option<String>,
     /// Its endpoint's id, for Standard Webhooks' v2a
@@ -106,7 +108,7 @@ enum Command {
     Put,
     /// Refuse a tenant from now on, and keep its events
     Remove,
-    /// Remove a tenant, with its events and all else that it has left
+    /// Remove a tenant, and delete its events and records
     Erase,
     /// Seal all tenants under the first master key
     Reseal,

@@ -15,7 +15,7 @@ use crate::{
 
 const PASSWORD: &str = "HOOKWELL_ADMIN_PASSWORD";
 
-const ACCESS: &str = "\
+const HELP: &str = "\
 With HOOKWELL_ADMIN_PASSWORD set, the page asks for it, as the user `admin`. Without it, the page
 listens only on a loopback address.
 
@@ -27,7 +27,7 @@ Examples:
   HOOKWELL_ADMIN_PASSWORD=… hookwell ui --database postgres://… --listen 0.0.0.0:8081 --read-only";
 
 #[derive(clap::Args)]
-#[command(after_help = ACCESS)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     /// A postgres:// URL, a sqlite:// URL or a path. It is never created or migrated
     #[arg(long, value_name = "URL", env = "HOOKWELL_DATABASE", hide_env_values = true)]
@@ -47,7 +47,7 @@ pub(crate) struct Args {
     /// The path under which a proxy serves the page, such as /webhooks
     #[arg(long, value_name = "PATH", default_value = "/")]
     base_path: String,
-    /// A token for the API, such as ci:read:ci.token; CAN is read, repair or manage; repeats
+    /// A token for the API, such as `ci:read:ci.token`; CAN is read, repair or manage; repeats
     #[arg(long = "token", value_name = "NAME:CAN:FILE", value_parser = token)]
     tokens: Vec<(Operator, PathBuf)>,
 }

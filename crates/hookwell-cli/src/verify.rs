@@ -18,7 +18,22 @@ use crate::{
     request_file,
 };
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+A raw request may have CRLF or LF, and its body ends where Content-Length or chunked coding says,
+or else with the file. Of a HAR file, the first POST is read. Nothing is repaired, and a form that
+was exported as fields has lost its signed bytes. Given no key, `verify` fetches the provider's
+published one.
+
+A cause that ends in a code is a hint: hookwell undid that mistake, and the check then passed. One
+that starts with \"probably\" is a guess. --json prints `ok` with `id`, `type` and `test`, or with
+`code`, `message` and `hints`. The codes are:
+
+- with exit 1: `missing_header`, `malformed_header`, `timestamp_too_old`, `timestamp_in_future`,
+  `signature_mismatch`, `wrong_recipient`, `body_too_large`, `key_unavailable`
+- with exit 2: `bad_key`, `bad_scheme`, `bad_input`
+- of hints: `key_encoding`, `body_reformatted`, `body_compressed`, `body_base64`,
+  `trailing_newline`, `line_endings`, `timestamp_in_milliseconds`, `other_provider`, `url_differs`
+
 Examples:
   hookwell verify --provider stripe --secret-file secret.txt --request captured.http
   hookwell verify --provider github --header 'X-Hub-Signature-256: sha256=…' --body body.json
@@ -26,7 +41,7 @@ Examples:
   hookwell verify --provider slack --request - --now 1767225600 --json < captured.http";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP)]
 #[command(group(clap::ArgGroup::new("input").required(true).args(["body", "request"])))]
 pub(crate) struct Args {
     #[command(flatten)]

@@ -16,6 +16,8 @@
 //! ```
 //!
 //! The gateway reports through `tracing`. Each delivery and each attempt is a `DEBUG` event.
+//!
+#![doc = include_str!("delivery.md")]
 
 mod admin;
 mod config;

@@ -68,7 +68,7 @@ mod tutorial {
 }
 
 mod inline {
-    snippet!("modes/inline");
+    snippet!("receiving/inline");
 
     #[tokio::test]
     async fn answers_a_new_company() {

@@ -11,24 +11,40 @@ use crate::fault::Fault;
 
 pub(crate) const DATABASE: &str = "HOOKWELL_DATABASE";
 
-const EXAMPLES: &str = "\
+const HELP: &str = "\
+Flags go in any order. Listings and counts are of copies. A copy must meet all the filters, and an
+action refuses a filter that it can't obey. A time is RFC 3339, a day in UTC, Unix seconds, or an
+age such as 2h.
+
+`redrive`, `retry`, `park`, `discard`, `purge` and `forward` need a filter beyond --subscriber,
+--newest and --limit, and `--type '*'` means every event. A change commits a page at a time, and
+the audit trail counts what an interrupted one did. At a terminal, `retry`, `purge` and
+`unsubscribe` ask first, and exit 1 unless you agree.
+
 Examples:
   export HOOKWELL_DATABASE=postgres://app@localhost/app
-  hookwell inbox stats
-  hookwell inbox errors --since 2h
   hookwell inbox list --failing --newest --limit 20
-  hookwell inbox show --id evt_123 --json
-  hookwell inbox pause --type invoice.paid
-  hookwell inbox redrive --error 'no such currency' --reason 'fixed in 1.4.2'
+  hookwell inbox show --id evt_2 --json
+  hookwell inbox errors --since 2h
+  hookwell inbox redrive --type invoice.paid --reason 'fixed in 1.4.2' --json
   hookwell inbox purge --where /data/email=someone@example.com --dry-run
-  hookwell inbox export --all > events.jsonl
+  hookwell inbox pause --source stripe --type 'invoice.*'
+  hookwell inbox resume --all-subscribers
+  hookwell inbox stats
+  hookwell inbox audit --limit 20
+  hookwell inbox migrate
+  hookwell inbox unsubscribe --subscriber receipts --dry-run
   HOOKWELL_TOKEN=… hookwell inbox --remote https://hooks.internal:8081 health";
 
+/// What `--help` has beyond `-h`.
+const DETAILS: &str = include_str!("details.md");
+
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = HELP, after_long_help = format!("{HELP}\n\n{}", DETAILS.trim_end()))]
 pub(crate) struct Args {
     // A value rather than a subcommand: clap would let a flag after a subcommand silently replace
     // the same flag before it.
+    /// What to do
     #[arg(ignore_case = true)]
     pub(super) action: Command,
     /// The file of import or backup; for import, - is standard input
@@ -87,10 +103,11 @@ pub(super) struct ChangeArgs {
     /// Who, for the audit trail [default: user@host]
     #[arg(long, value_name = "NAME", env = "HOOKWELL_ACTOR")]
     pub(super) actor: Option<String>,
-    /// Change exactly these snapshots from `list --json`, unless they have moved on; repeats
+    /// Change only the copies with these `snapshot` values from `list --json`, unless they have
+    /// changed since; repeats
     #[arg(long, value_name = "SNAPSHOT", value_delimiter = ',', value_parser = snapshot)]
     pub(super) only: Vec<Snapshot>,
-    /// Make unsubscribe keep the unfinished copies
+    /// Make unsubscribe keep the unfinished copies and the pauses
     #[arg(long)]
     pub(super) keep: bool,
 }
@@ -110,7 +127,7 @@ pub(super) enum Command {
     Stats,
     /// List events, and what each pending one waits for
     List,
-    /// Print events with their attempts, headers and bodies
+    /// Print events with their attempts, headers and bodies, or exit 1 if none matches
     Show,
     /// Group failing and dead events by their error
     Errors,
@@ -124,25 +141,25 @@ pub(super) enum Command {
     Sweeps,
     /// List the subscribers and their backlogs
     Subscribers,
-    /// Say whether the database answers, what is wrong, and how to mend it
+    /// List the findings, and exit 1 only if the inbox is not ready
     Health,
     /// List the changes that operators have made
     Audit,
     /// Run dead and failing events now; never a finished one
     Redrive,
-    /// Run finished events again, which repeats their work; needs --state done
+    /// Run finished events again, which repeats their work; needs `--state done`
     Retry,
     /// Make pending and running events dead letters
     Park,
     /// End pending, dead and unhandled events without running them
     Discard,
-    /// Erase events' bodies, headers, errors and attempts, and keep their ids
+    /// Erase events' bodies, headers, errors and attempts for good, and keep their ids
     Purge,
     /// Send events to --to again, freshly signed, and change nothing
     Forward,
-    /// Stop starting the events of a source, tenant, type or subscriber
+    /// Stop starting the events of a source, tenant, type or subscriber, or all events
     Pause,
-    /// Lift pauses
+    /// Lift the pauses that the filters fully cover
     Resume,
     /// Clear the gaps that sweeps have found, once you have dealt with them
     Acknowledge,

@@ -11,13 +11,13 @@ use hookwell::{
 #[command(next_help_heading = "Filters")]
 pub(super) struct FilterArgs {
     /// Only this source with its tenants, or these sources if it ends in *
-    #[arg(long, value_name = "S")]
+    #[arg(long, value_name = "NAME")]
     pub(super) source: Option<String>,
     /// Only this tenant's events
     #[arg(long, value_name = "NAME", value_parser = some_text)]
     tenant: Option<String>,
     /// Only this type, or these types if it ends in *
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     event_type: Option<String>,
     /// Only pending, running, done, dead or unhandled events; repeats
     #[arg(long, value_delimiter = ',', value_parser = state)]

@@ -1,4 +1,4 @@
-//! The set-ups in `deploy/`, and the steps of the manual's page on them.
+//! The set-ups in `deploy/`, and the manual's steps for backing up and restoring.
 
 use hookwell::{inbox::State, providers};
 use hookwell_tests::servers::fresh_postgres;

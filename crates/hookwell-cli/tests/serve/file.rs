@@ -254,12 +254,13 @@ async fn the_manuals_files_are_valid() {
     let pages = [
         include_str!("../../../../docs/gateway.md"),
         include_str!("../../../../docs/gateway-tutorial.md"),
-        include_str!("../../../../docs/routing.md"),
+        include_str!("../../../../docs/custom-providers.md"),
+        include_str!("../../../../docs/tenants.md"),
     ];
     let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1));
     let files = blocks.map(|block| block.split("```").next().unwrap());
     let files: Vec<_> = files.filter(|file| file.contains("provider = ")).collect();
-    assert!(files.len() >= 4);
+    assert!(files.len() >= 5);
     for file in files {
         let folder = Folder::new();
         folder.write("hookwell.toml", file);
@@ -267,6 +268,7 @@ async fn the_manuals_files_are_valid() {
         let names = |kind| file.split(kind).skip(1).map(|rest| rest.split('"').next().unwrap());
         command.envs(names("env = \"").map(|name| (name, SOURCE_SECRET)));
         command.env("CHAT_URL", "https://chat.invalid/hook");
+        command.env("MASTER_KEY", "A".repeat(43) + "=");
         for name in names("file = \"") {
             folder.write(name, SOURCE_SECRET);
         }

@@ -126,30 +126,76 @@ impl DestinationConfig {
     }
 }
 
+/// An `https` destination is checked against the system's roots, or those in `SSL_CERT_FILE`. A
+/// certificate of your own needs `CA:FALSE` and the host in `subjectAltName`, as mkcert makes them.
+/// Every name that ends in `.localhost` is this machine. Proxy variables such as `HTTPS_PROXY`
+/// don't apply.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct DestinationTable {
+    /// An `http` or `https` URL, or [a broker's](gateway.md#deliver-to-a-queue).
     url: Option<Value>,
+    /// Makes it a pull destination.
     pull: Option<PullTable>,
+    /// A broker's stream, subject, queue or routing key.
     topic: Option<Text>,
+    /// RabbitMQ's exchange.
     exchange: Option<Text>,
+    /// What to sign with. All sign if the format has room for several, and otherwise the first.
     #[serde(default)]
     secrets: Vec<Value>,
+    /// Or `"provider"`, unless that signs with a private key. Or `"none"`, which takes no
+    /// `secrets`.
+    ///
+    /// Default: `"standard"`
     sign_as: Option<SignAs>,
+    /// Also stores and passes on the unsigned part of the sender's query.
+    ///
+    /// Default: `false`
     #[serde(default)]
     unsigned_query: bool,
+    /// The sources that it takes, with their tenants. `["*"]` is all but
+    /// [`@alerts`](monitoring.md#alerts). Required if the file has several.
+    ///
+    /// Default: the only one
     sources: Option<Vec<Text>>,
+    /// The event types that it takes. A type may end in `*`.
+    ///
+    /// Default: all
     types: Option<Types>,
+    /// The tenants whose events it takes.
+    ///
+    /// Default: all
     tenants: Option<Vec<Text>>,
+    /// An [expression](gateway.md#order-filter-and-transform). If it is false, the copy ends as
+    /// `skipped`, and doesn't count towards `rate`.
     when: Option<Expression>,
+    /// An expression whose value is sent as JSON, in place of the body.
     transform: Option<Expression>,
+    /// The most requests at once, from each replica.
+    ///
+    /// Default: `16`
     concurrency: Option<NonZeroU32>,
+    /// The same for each tenant.
+    ///
+    /// Default: no limit
     tenant_concurrency: Option<NonZeroU32>,
+    /// The most requests a second, from each replica, such as `100` or `0.5`.
+    ///
+    /// Default: no limit
     rate: Option<Rate>,
+    /// How long a failing event holds up its line, not counting outages.
+    ///
+    /// Default: no limit; `"5m"` in a preset's own order
     hold: Option<Delay>,
+    /// Extra headers, such as `{ Authorization = { env = "APP_TOKEN" } }`.
     #[serde(default)]
     headers: Named<Value>,
+    /// How long to wait for an answer's status.
+    ///
+    /// Default: `"30s"`
     timeout: Option<Period>,
+    /// When a failed event is tried again.
     #[serde(default)]
     retry: RetryTable,
 }
@@ -157,6 +203,8 @@ pub(super) struct DestinationTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PullTable {
+    /// A secret, in place of `url`: events wait to be [pulled](gateway.md#pull-events).
+    /// `concurrency`, `tenant_concurrency` and `timeout` then don't apply.
     token: Value,
 }
 
@@ -446,9 +494,22 @@ impl DestinationTable {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RetryTable {
+    /// The delay after the first failure, which then doubles.
+    ///
+    /// Default: `"2s"`
     first: Option<Period>,
+    /// The longest delay.
+    ///
+    /// Default: `"1h"`
     longest: Option<Period>,
+    /// After so many failures, the event is a dead letter.
+    ///
+    /// Default: `20`
     attempts: Option<NonZeroU32>,
+    /// How long an event may be [postponed](gateway.md#what-an-answer-means) without spending
+    /// attempts.
+    ///
+    /// Default: `"3d"`
     postpone_for: Option<Delay>,
 }
 

@@ -3,6 +3,10 @@
 //! The file is read in two steps. serde turns its text into `…Table` types, and checks each value
 //! by itself. Their `build` methods then read the secrets and check the values against each other,
 //! which gives the [`Settings`].
+//!
+//! `docs/gateway-reference.md` is generated from the doc comments of `File` and the `…Table` types,
+//! so those speak to the file's author, and their links start from `docs/`. A field's last
+//! paragraph may give its default.
 
 mod changes;
 mod database;

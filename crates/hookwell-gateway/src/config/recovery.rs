@@ -20,48 +20,109 @@ use super::{
 };
 use crate::Error;
 
+/// A source may have one such table or a list of them. Changing `url`, `headers` or `params` starts
+/// a new checkpoint. If one of those is given as a secret, errors show only the host, and quote no
+/// reply.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PollTable {
+    /// The account's name. Required if two tables differ only in `api_key`.
     name: Option<Text>,
+    /// The secret for the provider's API. Stored tenants have their own.
     api_key: Option<Value>,
+    /// For PayPal and Dwolla, whose `api_key` is then the client's secret.
     client_id: Option<Value>,
+    /// The API's base URL. Required for Chargebee and Okta.
+    ///
+    /// Default: the provider's
     url: Option<Value>,
+    /// Which webhook is meant, for a provider that keeps a list for each.
     subscription: Option<Text>,
+    /// Extra headers.
     #[serde(default)]
     headers: Named<Value>,
+    /// Extra query parameters.
     #[serde(default)]
     params: Named<Value>,
+    /// How long one request may take.
+    ///
+    /// Default: `"1m"`
     timeout: Option<Period>,
+    /// The pause between sweeps.
+    ///
+    /// Default: `"1m"`; Stripe `"5m"`
     every: Option<Period>,
+    /// How long a new event is left to its webhook.
+    ///
+    /// Default: `"1m"`
     lag: Option<Delay>,
+    /// The time of the oldest events to [backfill](recovery.md#backfilling).
     since: Option<Time>,
+    /// Lets `since` reach past `retention`, though events may then run again.
+    ///
+    /// Default: `false`
     #[serde(default)]
     rerun_forgotten: bool,
+    /// How long after its creation an event may first be listed.
+    ///
+    /// Default: `"5m"`
     overlap: Option<Delay>,
+    /// [A description](custom-providers.md#describe-a-feed-or-a-delivery-log) of the feed. Unless
+    /// it has a `path`, `url` is the feed's whole address.
+    ///
+    /// Default: the preset's
     list: Option<Description>,
 }
 
+/// This too may be a list of tables. A source with `tenants = true` can't have it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct RedeliverTable {
+    /// As for `poll`.
     name: Option<Text>,
+    /// As for `poll`.
     api_key: Option<Value>,
+    /// As for `poll`.
     client_id: Option<Value>,
+    /// For a GitHub App's webhook. `api_key` is then the app's private key.
     app_id: Option<Value>,
+    /// As for `poll`.
     url: Option<Value>,
+    /// As for `poll`.
     subscription: Option<Text>,
+    /// As for `poll`.
     #[serde(default)]
     headers: Named<Value>,
+    /// As for `poll`.
     #[serde(default)]
     params: Named<Value>,
+    /// As for `poll`.
     timeout: Option<Period>,
+    /// The pause between sweeps.
+    ///
+    /// Default: `"5m"`
     every: Option<Period>,
+    /// Has no effect here.
     lag: Option<Delay>,
+    /// The time of the oldest delivery to consider.
+    ///
+    /// Default: the whole log
     since: Option<Time>,
+    /// The pause after each request for a redelivery.
+    ///
+    /// Default: `"1s"`; GitLab `"12s"`
     pace: Option<Delay>,
+    /// The most requests for one event.
+    ///
+    /// Default: no limit
     max_requests: Option<NonZeroU32>,
+    /// The wait before asking for an event again, which doubles up to a day.
+    ///
+    /// Default: `"15m"`
     retry_delay: Option<Period>,
+    /// A description of the log, like `poll.list`.
+    ///
+    /// Default: the preset's
     log: Option<Description>,
 }
 

@@ -117,23 +117,59 @@ impl Settings {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    /// The IP address and port for senders, or `{ env = "NAME" }`. Port 0 picks a free one.
+    ///
+    /// Default: `"127.0.0.1:8080"`
     listen: Option<Value>,
+    /// A certificate, to serve `https`.
     tls: Option<TlsTable>,
+    /// A SQLite path or a `postgres://` URL, of [a supported version](stores.md#what-each-needs).
+    ///
+    /// Default: `"hookwell.db"`
     database: Option<Value>,
+    /// The most connections to the database, at least 2. SQLite has one more, for writing.
+    ///
+    /// Default: `10`; on SQLite `4`
     pool_size: Option<u32>,
+    /// The name that keeps its events apart from other programs' in the database.
+    ///
+    /// Default: `"gateway"`
     consumer: Option<Text>,
+    /// The secret that [seals stored tenants](tenants.md#the-master-key): 32 bytes in base64.
     master_key: Option<Vec<Value>>,
+    /// How long a finished event's id is kept.
+    ///
+    /// Default: `"35d"`
     retention: Option<Period>,
+    /// How long its body is kept, at most `retention`.
+    ///
+    /// Default: `"7d"`
     body_retention: Option<Delay>,
+    /// How long an event that no destination has selected is kept.
+    ///
+    /// Default: `"30d"`
     unhandled_retention: Option<Period>,
+    /// How long until other replicas take over a dead one's events.
+    ///
+    /// Default: `"30s"`
     lease: Option<Period>,
+    /// How long running attempts may take at a shutdown.
+    ///
+    /// Default: `"20s"`
     grace: Option<Delay>,
+    /// Or `"json"`, for one object a line.
+    ///
+    /// Default: `"text"`
     log_format: Option<LogFormat>,
+    /// Limits on senders' connections.
     #[serde(default)]
     limits: LimitsTable,
+    /// The port for operators.
     admin: Option<AdminTable>,
+    /// Where events come from.
     #[serde(default)]
     sources: Named<SourceTable>,
+    /// Where they go.
     #[serde(default)]
     destinations: Named<DestinationTable>,
 }
@@ -267,11 +303,25 @@ impl File {
     }
 }
 
+/// A request's head, which is its first line and its headers, may have 32 KiB. Incoming bodies over
+/// 64 KiB share 160 MiB across all sources. When that is full they get 503, while smaller ones are
+/// still served.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LimitsTable {
+    /// The most open connections, and at most half the limit on open files. A further one closes
+    /// the oldest idle or slow one.
+    ///
+    /// Default: `2048`
     connections: Option<NonZeroU32>,
+    /// From connecting until a request's head has arrived.
+    ///
+    /// Default: `"10s"`
     head_timeout: Option<Period>,
+    /// From an answer until the next head has arrived. It should outlast a load balancer's idle
+    /// connections.
+    ///
+    /// Default: `"11m"`
     idle_timeout: Option<Period>,
 }
 
@@ -286,17 +336,42 @@ impl LimitsTable {
     }
 }
 
+/// This port serves [the web page](operating.md#the-web-page), [the API](api.md) and these paths:
+///
+/// - `/livez` is 200 while the process runs.
+/// - `/readyz` and `/healthz` are 200 while the gateway can store events and isn't stopping, and
+///   otherwise 503. The body is `ok`, `degraded` or `unavailable`, and then a line for each
+///   problem.
+/// - `/metrics` is for [Prometheus](monitoring.md#metrics).
+///
+/// The metrics and the problems need the password, by HTTP Basic, unless both the port and the
+/// request's `Host` are loopback.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct AdminTable {
+    /// Its IP address and port, or `{ env = "NAME" }`.
+    ///
+    /// Default: required
     listen: Option<Value>,
+    /// A certificate, to serve `https`.
     tls: Option<TlsTable>,
+    /// A secret, for the user `admin`. Required unless `listen` is a loopback address.
     password: Option<Value>,
+    /// The page's address, for links in alerts.
+    ///
+    /// Default: from `listen`
     url: Option<Value>,
+    /// The tokens of the API.
     #[serde(default)]
     tokens: Named<TokenTable>,
+    /// Refuses all changes through the page and the API.
+    ///
+    /// Default: `false`
     #[serde(default)]
     read_only: bool,
+    /// Hides bodies there, and errors, which often quote them.
+    ///
+    /// Default: `false`
     #[serde(default)]
     hide_bodies: bool,
 }

@@ -106,38 +106,101 @@ impl<'de> Deserialize<'de> for Route {
     }
 }
 
+/// The gateway answers a provider's handshakes itself. After a source is renamed, repeats of its
+/// earlier events count as new, and those still waiting are
+/// [stranded](operating.md#stranded-events).
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SourceTable {
+    /// The name of a [preset](providers.md).
     provider: Option<Text>,
+    /// A [scheme file](custom-providers.md), in place of `provider`.
     scheme: Option<Text>,
+    /// A list of secrets or public keys, any of which may sign. An entry may also have a `label`
+    /// for metrics, and a time at which it `expires`.
+    ///
+    /// Default: the provider's published keys
     secrets: Option<Vec<Value<KeyReference>>>,
+    /// With `true`, each [stored tenant](tenants.md#store-tenants) has its own secrets, and is
+    /// served one segment below `path`.
+    ///
+    /// Default: `false`
     #[serde(default)]
     pub(super) tenants: bool,
+    /// Where events [name their tenant](tenants.md#one-secret-for-all): a JSON pointer, or `{
+    /// header = "NAME" }`.
     pub(super) tenant: Option<Label>,
+    /// Where it is served, with or without a last slash. It can't be under `/_pull/`.
+    ///
+    /// Default: `"/NAME"`
     path: Option<Route>,
+    /// The public URL, for a provider that signs it.
     url: Option<Value>,
+    /// The preset's settings, such as `{ webhook_id = "…" }`.
     #[serde(default)]
     settings: Named<Value>,
+    /// The event types to store. Others are acknowledged and dropped.
+    ///
+    /// Default: all
     pub(super) types: Option<Types>,
+    /// Which events share a line: `"none"`, `"source"` (all), or those with one value at a JSON
+    /// pointer.
+    ///
+    /// Default: the preset's
     #[serde(default, deserialize_with = "order")]
     order: Option<Order>,
+    /// How long an ordered event waits, so that an older one can get ahead.
+    ///
+    /// Default: `"0s"`
     settle_delay: Option<Delay>,
+    /// How far a signed time may be from now.
+    ///
+    /// Default: the preset's
     tolerance: Option<Period>,
+    /// The largest body, in bytes.
+    ///
+    /// Default: the preset's
     max_body: Option<NonZeroU32>,
+    /// The most items in a batch.
+    ///
+    /// Default: `20000`
     max_items: Option<NonZeroU32>,
+    /// The longest event id, in bytes.
+    ///
+    /// Default: `256`
     max_id: Option<NonZeroU32>,
+    /// The most signatures in a request.
+    ///
+    /// Default: `16`
     max_signatures: Option<NonZeroU32>,
+    /// The longest signature header, in bytes.
+    ///
+    /// Default: `8192`
     max_signature_header: Option<NonZeroU32>,
+    /// How long a body may take to arrive.
+    ///
+    /// Default: `"30s"`
     body_timeout: Option<Period>,
+    /// How long to [keep requests](receiving.md#quarantine) that match no secret.
     quarantine: Option<Period>,
+    /// Answers 410, which makes most providers unsubscribe.
+    ///
+    /// Default: `false`
     #[serde(default)]
     retired: bool,
+    /// With `false` it is only polled, and has no `path` or `secrets`.
+    ///
+    /// Default: `true`
     webhooks: Option<bool>,
+    /// A longer time without an event is the [finding](monitoring.md#findings) `silent`.
     expect_every: Option<Period>,
+    /// The destination whose answer [goes to the sender](gateway.md#reply-to-the-sender). `discord`
+    /// and `supabase` require it.
     reply: Option<Text>,
+    /// Reads the provider's feed.
     #[serde(default)]
     pub(super) poll: Vec<PollTable>,
+    /// Asks it to send failed deliveries again.
     #[serde(default)]
     pub(super) redeliver: Vec<RedeliverTable>,
 }

@@ -8,10 +8,19 @@ use crate::{
     server::{Identity, IdentityError, TlsConfig},
 };
 
+/// The port then speaks only TLS 1.2 and 1.3. Both values are given as secrets. Files are read
+/// every 5 seconds, so a renewal needs no signal. If they can't be used, that is logged and the old
+/// certificate stays.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TlsTable {
+    /// The whole chain in PEM, with the server's own certificate first.
+    ///
+    /// Default: required
     cert: Value,
+    /// Its private key in PEM, with no passphrase.
+    ///
+    /// Default: required
     key: Value,
 }
 

@@ -13,10 +13,22 @@ use crate::Error;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TokenTable {
+    /// An [API token](api.md#tokens), as a secret. The audit trail shows its `NAME`.
+    ///
+    /// Default: required
     secret: Option<Value>,
+    /// Or `"repair"`, or `"manage"`.
+    ///
+    /// Default: `"read"`
     can: Option<Can>,
+    /// Hides bodies and errors from this token.
+    ///
+    /// Default: `false`
     #[serde(default)]
     hide_bodies: bool,
+    /// The only [tenant](tenants.md#give-a-tenant-access) that it reaches.
+    ///
+    /// Default: all
     tenant: Option<Text>,
 }
 

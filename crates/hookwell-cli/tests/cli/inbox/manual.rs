@@ -1,8 +1,9 @@
-//! The commands that the manual gives, and what it says that they print.
+//! The commands that the runbook and the help give, and what the runbook says that they print.
 
 use std::{path::Path, process::Command};
 
 use super::shop::Shop;
+use crate::support::run;
 
 struct Example {
     command: String,
@@ -45,10 +46,9 @@ async fn every_inbox_command_in_the_manual_prints_what_it_shows() {
     let folder = Path::new(env!("CARGO_BIN_EXE_hookwell")).parent().unwrap();
     let this_host = format!(" on {}:", whoami::hostname().unwrap());
     let mut lines_compared = 0;
-    for page in [
-        include_str!("../../../../../docs/operating.md"),
-        include_str!("../../../../../docs/inbox-cli.md"),
-    ] {
+    let help = run("inbox --help", &[]).exits(0).out;
+    for page in [include_str!("../../../../../docs/operating.md"), &help] {
+        assert!(examples(page).len() > 10, "few commands were found in\n{page}");
         let shop = Shop::sqlite();
         shop.in_trouble().await;
         for Example { command, mut output } in examples(page) {
