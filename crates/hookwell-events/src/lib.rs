@@ -4,6 +4,13 @@
 //! So **fields are the object's, and methods are the event's**: `invoice.id` is the invoice's id,
 //! and `invoice.id()` the event's. `T` can be any type that implements `Deserialize`.
 //!
+//! | Envelope | `T` is | Also has |
+//! |---|---|---|
+//! | `stripe::Event<T>` | `data.object` | |
+//! | `clemta::Event<T>` | `data.object` | the event types, and each object, such as `Company`; `Object` is any of them |
+//! | `dual::Event<T>` | `event` | the event types |
+//! | `clement::Event<T>` | the rest of the body | the event types that Clement's guide names |
+//!
 //! Providers add members and values without notice. Unknown members are ignored, and an unknown
 //! value becomes its enum's `Other`.
 

@@ -20,6 +20,8 @@
 //!     Ok(())
 //! }
 //! ```
+//!
+#![doc = include_str!("jobs.md")]
 
 mod api;
 mod checkpoint;

@@ -22,6 +22,18 @@
 //! assert!(verifier.verify_request(&stripe.sign(Variant::Forged, &message)?).is_err());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! - To choose an event's id, source, attempt or time, start from `Event::new` and end with
+//!   `decode`. `Message::new(body)` signs a body of your own.
+//! - Make an inbox with `build`, which starts no workers. With `Backoff::fixed(Duration::ZERO)`,
+//!   one call of [`run_until_idle`] runs the retries too.
+//! - With the feature `actix`, pass `sender.actix_request(variant, &message).to_request()` to
+//!   `test::call_service`.
+//! - Where keys are fetched, generated keys take the place of `Keys::published()`. To test the
+//!   fetching too, serve `GeneratedKey::public_jwk` from a `Fetcher`, and give that to
+//!   `Receiver::fetch_with`.
+//! - An `https` URL needs the feature `rustls`. Where the provider signs the URL, give the public
+//!   one to [`Sender::new`], and the server's own to [`Sender::connect_to`].
 
 mod attempt;
 mod check;

@@ -20,6 +20,39 @@
 //! | axum | `router.nest_service("/admin/webhooks", ui)` |
 //! | actix-web | `app.service(web::scope("/admin/webhooks").service(ui))` |
 //! | hyper | [`ui.respond(request).await`](Ui::respond), with [`Ui::base_path`] |
+//!
+//! To use your own sign-in, see [`Access::check`] and [`Access::middleware`]. [`Ui::read_only`] and
+//! [`Ui::hide_bodies`] restrict everyone, and an [`Operator`] has the same for one person. Ids,
+//! types, states and stored headers always stay visible. In the API, what is hidden reads
+//! `[hidden]`, and `export` is refused.
+//!
+//! # Using the page
+//!
+//! - The overview opens with the findings, each linked to its cause. A source's last delivery there
+//!   is its last accepted request, so polling doesn't hide that its webhooks have stopped.
+//! - A search from a list keeps that list's filters. "Follow new events" keeps a list up to date,
+//!   except while events are ticked.
+//! - A button applies to one event, to the ticked ones, or to "All that match". For that, "Run
+//!   again" needs the list of done events. Purging a ticked event erases it for every subscriber at
+//!   once, while a filter by subscriber, state or error picks single copies.
+//! - The page warns if a change would repeat finished work, lose unfinished work, or meet a pause.
+//!   It leaves alone any event that has moved on since, and confirming twice changes nothing more.
+//!
+//! # Limits
+//!
+//! - One change affects at most 10,000 events, the oldest first. Each subscriber's copy counts as
+//!   one. If more match, the report has a button that goes on with the rest.
+//! - The overview stops counting at about 10,000 events of a kind, and then shows `10,000+`. It
+//!   looks for stuck lines among the oldest 2,000 failing events.
+//! - A list has 50 events a page, or up to 250 with `limit=N`.
+//! - A search reads bodies, newest first. Once it has run for 5 seconds and has found something, it
+//!   shows its results so far and offers to go on. A source, a type or a time makes it quicker.
+//! - Sources and types have no index, so a filter that few of a million events match takes a moment
+//!   too, unless it also has a time or a tenant.
+//! - Errors groups the newest 10,000 dead and 10,000 failing events. Audit shows the newest 200
+//!   changes.
+//! - An event's page shows the first 128 KiB of a text body and 16 KiB in hex. The download has all
+//!   of it.
 
 mod access;
 mod api;

@@ -38,6 +38,27 @@
 //! | `toml` | scheme files |
 //! | `sha1`, `p256`, `rsa`, `x509`, `nfkd` | what some providers sign with; each preset names the one that it needs |
 //! | `gzip` | inflating compressed bodies, and a hint for those compressed after signing |
+//!
+//! # Moving from `svix` or `standardwebhooks`
+//!
+//! Your secret and your headers stay as they are. `providers::svix()` reads both `svix-` and
+//! `webhook-` names, and `providers::standard()` only the latter.
+//!
+//! | There | Here |
+//! |---|---|
+//! | `Webhook::new(secret)` | `Verifier::new(providers::svix(), Keys::new(secret))` |
+//! | `webhook.verify(&body, &headers)` | `verifier.verify(&headers, &body)` |
+//! | `Webhook::from_bytes(key)` | `Keys::new` with the key in base64 |
+//! | `webhook.sign(id, time, body)` | `Signer::sign` with a `Message`, which gives the whole request |
+//! | `verify_ignoring_timestamp` | `Verifier::with_clock`, set to when the request arrived |
+//! | `WebhookError` | `SetupError` at start-up, and `VerifyError` for a request |
+//! | a second `Webhook` for a rotation | `Keys::new(new).and(Keys::new(old))` |
+//!
+//! hookwell also refuses a secret that decodes to under 16 bytes, an id that contains a `.`, and a
+//! request with two different ids or timestamps.
+//!
+//! To replace your own dedupe table, use inline mode or the inbox. Keep your check for the month in
+//! which the sender can still redeliver the events in it.
 
 #[cfg(feature = "shutdown")]
 mod shutdown;

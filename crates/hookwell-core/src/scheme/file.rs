@@ -85,6 +85,8 @@ impl Scheme {
     /// # Errors
     ///
     /// Names the field that is unknown, missing or unsafe.
+    ///
+    #[doc = include_str!("file.md")]
     pub fn from_toml(text: &str) -> Result<Self, SetupError> {
         let mistake = |field: &str, error: &toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

@@ -20,6 +20,9 @@ const ID_LEN: usize = 16;
 
 /// The key that seals [stored tenants'](super::StoredTenants) secrets, and perhaps others that
 /// only open them. All of a consumer's sources share it.
+///
+/// Each tenant is sealed with AES-256-GCM-SIV, for its own row. Any key passes until the first
+/// tenant is put. The gateway's `--check` opens no database, so it checks only the key's form.
 #[derive(Clone)]
 pub struct MasterKey {
     sealing: Arc<Key>,

@@ -47,6 +47,16 @@ const CACHED: (u64, Duration) = (100_000, Duration::from_mins(10));
 /// Once it is open, [`Admin::put_tenant`](crate::Admin::put_tenant) and the JSON API can put that
 /// source's tenants. A change is in force in this process at once, and in the others within 5 s.
 ///
+/// - A name has up to 128 bytes, with no `/`, `*` or control character. Letter case counts.
+/// - A tenant has up to 16 secrets. One that the provider's format can't use is refused at the put.
+/// - An unknown name gets the same 401 as a wrong signature, though sooner, so names are no secret.
+///   Each process keeps the names in memory, and guesses cause at most eight queries a second
+///   together.
+/// - A tenant whose row is damaged gets 503 until it is put again. The others are served.
+/// - A source keeps 64 fetched key sets, and fetches five a minute. If many tenants each have an
+///   address for keys, as at Kinde, put their public keys as their secrets.
+/// - A backup of the database has the tenants' secrets, sealed, and an export has none.
+///
 /// ```
 /// # mod hookwell { pub use {hookwell_core::*, hookwell_inbox::*, hookwell_receiver::Receiver}; }
 /// use hookwell::{

@@ -106,12 +106,28 @@ impl Receiver {
     /// again when the keys change. They are still answered 401, and those that pass later become
     /// events. It is the way back from a secret that was rotated only at the provider.
     ///
-    /// A source holds 64 MiB, and the oldest requests make room. None is held for longer than the
-    /// inbox keeps ids. It needs an inbox: making a layer of this receiver panics.
+    /// It needs an inbox: making a layer of this receiver panics. Anyone can fill it, so it has
+    /// limits:
+    ///
+    /// - It takes only well-formed, fresh requests, without the headers that may hold a login or a
+    ///   query that the provider doesn't sign. One leaves it only by passing the whole check, as of
+    ///   its arrival, and is then deduplicated as usual.
+    /// - A source holds 64 MiB, with each request counted as 1 KiB or more, and the oldest make
+    ///   room. Tenants share their endpoint's. Nothing is held for longer than the inbox keeps ids.
+    /// - A process writes at most once a second and 4 MiB a second, after it has answered. So a
+    ///   crash loses the last second's requests, and one over 16 MiB is never held.
+    /// - A request that finds no room, or is pushed out, is counted as *displaced*.
+    /// - Held bodies are never listed or shown. A purge erases those that its filter may cover,
+    ///   unless it asks for a state, a subscriber or an error.
+    /// - Admitted events keep their order among themselves, but newer ones may have run before
+    ///   them. Where a provider's events have no id, each of its retries becomes an event.
+    /// - A tenant's held requests are checked again when it is put, at [`Tenants::forget`], and
+    ///   every two minutes.
     ///
     /// # Errors
     ///
-    /// If the provider's requests carry the secret itself, or its keys are fetched.
+    /// If the provider's requests carry the secret itself, as Telegram's do, since the new secret
+    /// would be stored. Also if its keys are fetched, which makes a quarantine needless.
     pub fn quarantine(self, period: Duration) -> Result<Self, QuarantineError> {
         self.0.check_quarantine()?;
         Ok(self.with(|settings| settings.quarantine = Some(period)))

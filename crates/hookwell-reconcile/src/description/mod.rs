@@ -15,6 +15,8 @@ pub(crate) use self::presets::preset;
 /// The known providers are TOML files of this form, and so is the gateway's `poll.list`. Every key
 /// is optional. By default a list runs oldest first, has its items at `/data` and their `/id`,
 /// `/type` and `/created_at`, and is paged by `after=<last id>` until a page is empty.
+/// "Points at" means a JSON pointer. A log needs `status` and `redeliver`, and if it also has `body`,
+/// it can be polled too.
 ///
 /// ```
 /// # mod hookwell { pub use hookwell_reconcile as reconcile; }
@@ -75,9 +77,10 @@ pub struct Description {
     /// How many items to ask for. The default is 100.
     pub page_size: u32,
 
-    /// The parameter that leaves out events before a time.
+    /// The parameter that leaves out events before a time. It only saves traffic, since a sweep
+    /// applies its filters again itself.
     pub since_param: Option<String>,
-    /// How times are sent. The default is RFC 3339.
+    /// How times are sent. The default is `rfc3339`, and others are `seconds` and `milliseconds`.
     pub since_format: TimeFormat,
     /// Whether `since_param` also leaves out the events of that very second.
     pub since_is_exclusive: bool,
@@ -140,12 +143,14 @@ pub struct Description {
     pub ends_when_empty: bool,
 
     /// Says that the list runs newest first, with no way forward. A sweep holds up to 32 MiB of it,
-    /// to hand the oldest events over first.
+    /// to hand the oldest events over first. A longer range is handed over in parts, the newest
+    /// part first, and starts again if it fails.
     pub newest_first: bool,
     /// Says that the list runs newest first, and names the parameter that gives the page just
     /// newer than an id. A sweep reads each page twice, and holds only one.
     pub newer_param: Option<String>,
     /// For a list that has no filter by time, takes ids as cursors, and can be turned round.
+    /// A sweep then works as with `newer_param`.
     pub order: Option<Order>,
 
     /// Points at the array of items. The default is `/data`, and `""` is the whole reply.
@@ -176,6 +181,7 @@ pub struct Description {
     /// The headers that a webhook would have had, in which `{subscription}` is filled in.
     pub event_headers: BTreeMap<String, String>,
     /// Whether the provider delivers in order, which an inbox then keeps for listed events too.
+    /// It also does if the webhooks' scheme says so.
     pub in_order: bool,
 
     /// Points at how a delivery ended. With it, only undelivered events are recovered.
@@ -185,7 +191,7 @@ pub struct Description {
     pub delivered: String,
     /// The statuses of an entry that the sender is still trying, and will change in place.
     pub in_progress: Vec<String>,
-    /// Points at the time of an entry's last change.
+    /// Points at the time of an entry's last change. After a day in progress it counts as failed.
     #[serde(deserialize_with = "values::optional_pointer")]
     pub modified_at: Option<String>,
     /// Where a `POST` asks for a redelivery, with `{id}` and `{event_id}` filled in. A path that
@@ -199,7 +205,8 @@ pub struct Description {
     /// Where a `PUT` makes the provider keep its events. Each job sends it before its first sweep.
     pub enable: Option<String>,
 
-    /// How long the provider keeps an event, so that a longer outage is reported.
+    /// How long the provider keeps an event, so that a longer outage is reported. A log without
+    /// one is read for 30 days.
     #[serde(deserialize_with = "values::optional_duration")]
     pub retention: Option<Duration>,
     /// The default pause between sweeps, if not the usual one.

@@ -20,6 +20,12 @@ use crate::{
 
 /// A store in Postgres, for any number of replicas.
 ///
+/// It recovers from a failover, with your own pool too: it closes connections that refuse a write,
+/// and pings the idle ones once a call has had no answer for a second. A transactional handler
+/// whose own connection goes silent ends at its timeout. sqlx pings each connection that returns to
+/// its pool with no time limit, so one that goes silent during that very ping keeps its place until
+/// the system closes it.
+///
 /// ```no_run
 /// # use hookwell_inbox::sql as hookwell;
 /// # async fn example(pool: sqlx::PgPool) -> Result<(), Box<dyn std::error::Error>> {
