@@ -3,16 +3,21 @@
 use std::{sync::Arc, time::Duration};
 
 use hookwell::{
-    Event, Failure, Selector, Subscriber,
+    Event, Failure, Inbox, Selector, Subscriber,
     inbox::{Action, Backoff, Change, Filter, Order, State},
 };
-use hookwell_tests::wait::{soon, until};
+use hookwell_tests::{
+    tickets::Tickets,
+    wait::{soon, until},
+};
 use tokio::sync::Semaphore;
 
 use crate::support::{Database, HOUR, Log, event, idle, in_state, listed, stored, until_count};
 
 on_each_database! {
     waiting_events_move_to_the_lines_of_a_new_order,
+    types_that_only_some_replicas_select_stay_in_their_line,
+    processes_with_no_type_in_common_keep_their_own_orders,
     a_line_is_released_when_its_order_is_removed,
     a_new_order_or_subscriber_waits_for_what_is_running,
     ending_a_whole_line_lets_none_of_it_run,
@@ -54,6 +59,43 @@ async fn waiting_events_move_to_the_lines_of_a_new_order(database: Database) {
         handled.retain(|id| id.starts_with('a'));
         assert_eq!(handled, ["a000", "a001", "a002", "a003", "a004"], "{consumer}");
     }
+}
+
+/// A running process that starts nothing.
+async fn running(database: &Database, order: Order, types: &[&str]) -> Inbox {
+    let inbox = database.replica().await.order(order).gate(Tickets::new(0));
+    inbox
+        .on(types.iter().collect::<Selector>(), Log::default().handler(""))
+        .try_start()
+        .await
+        .unwrap()
+}
+
+async fn types_that_only_some_replicas_select_stay_in_their_line(database: Database) {
+    let _oldest = running(&database, Order::by_source(), &["dropped", "kept"]).await;
+    let _older = running(&database, Order::by_source(), &["kept", "added.*"]).await;
+    let newest = running(&database, Order::by_pointer("/customer"), &["added.one", "late"]).await;
+    let types = ["late", "dropped", "kept", "added.two"];
+    for customer in ["a", "b"] {
+        let events =
+            (0..).zip(types).map(|(number, name)| step(customer, number).with_event_type(name));
+        newest.accept(events).await.unwrap();
+        let head = format!("{customer}000");
+        assert_eq!(stored(&newest, &head).await.behind(), None);
+        for number in 1..types.len() {
+            let copy = stored(&newest, &format!("{customer}00{number}")).await;
+            assert_eq!(copy.behind(), Some(&*head), "{:?}", copy.event().event_type());
+        }
+    }
+}
+
+async fn processes_with_no_type_in_common_keep_their_own_orders(database: Database) {
+    let _parcels = running(&database, Order::by_source(), &["parcel"]).await;
+    let steps = running(&database, Order::by_pointer("/customer"), &["step"]).await;
+    let parcels = ["c", "d"].map(|customer| step(customer, 0).with_event_type("parcel"));
+    steps.accept([step("a", 0), step("b", 0)].into_iter().chain(parcels)).await.unwrap();
+    assert_eq!(stored(&steps, "b000").await.behind(), None);
+    assert_eq!(stored(&steps, "d000").await.behind(), Some("c000"));
 }
 
 async fn a_line_is_released_when_its_order_is_removed(database: Database) {

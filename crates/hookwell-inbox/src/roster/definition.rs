@@ -1,6 +1,6 @@
 //! What one process registers for one subscriber.
 
-use hookwell_receiver::Selector;
+use hookwell_receiver::{Labels, Selector, source::covering};
 use serde::{Deserialize, Serialize};
 
 use crate::{backoff::Retries, order::Orders};
@@ -65,5 +65,23 @@ impl Definition {
     /// Whether it has each of the other's selectors.
     pub(super) fn includes(&self, other: &Self) -> bool {
         other.selects.iter().all(|selector| self.selects.binary_search(selector).is_ok())
+    }
+
+    /// Whether some type is selected by both, for the source and the tenant of these labels.
+    pub(super) fn overlaps(&self, other: &Self, labels: Labels<'_>) -> bool {
+        let covers = |wide: &str, narrow: &str| {
+            wide == narrow || wide.strip_suffix('*').is_some_and(|start| narrow.starts_with(start))
+        };
+        self.patterns_for(labels).any(|ours| {
+            other.patterns_for(labels).any(|theirs| covers(ours, theirs) || covers(theirs, ours))
+        })
+    }
+
+    fn patterns_for(&self, labels: Labels<'_>) -> impl Iterator<Item = &str> {
+        let applies = move |Selects(_, source, tenant): &&Selects| {
+            source.as_deref().is_none_or(|only| covering(labels.source).any(|name| name == only))
+                && tenant.as_deref().is_none_or(|only| Some(only) == labels.tenant)
+        };
+        self.selects.iter().filter(applies).map(|Selects(pattern, ..)| pattern.as_str())
     }
 }

@@ -8,6 +8,7 @@
 mod definition;
 pub(crate) mod keeper;
 mod lining;
+mod rivals;
 
 use std::{
     cmp::Reverse,
@@ -18,6 +19,7 @@ use std::{
 
 use hookwell_receiver::{Event, Labels, Selector, source::covering, store::StoreError};
 
+use self::rivals::Rivals;
 pub(crate) use self::{definition::Definition, lining::Relining};
 use crate::{
     Order, Subscriber,
@@ -61,6 +63,7 @@ pub(crate) struct Roster {
     /// The subscribers of which this process can't run every due copy.
     picky: HashSet<i64>,
     to_reline: BTreeMap<i64, Relining>,
+    rivals: Rivals,
     local: Arc<Local>,
 }
 
@@ -111,6 +114,7 @@ impl Roster {
                 .map(|member| (member.id, member.name.as_str().into()))
                 .collect(),
             to_reline: lining::to_reline(&registry.members, &registrations),
+            rivals: Rivals::among(&registrations),
             registrations,
             by_source: HashMap::new(),
             for_any_source: Vec::new(),
@@ -280,7 +284,7 @@ impl Roster {
 
     fn copy(&self, subscriber: i64, selecting: &[&Registration], event: &Event) -> NewCopy {
         let name = self.names.get(&subscriber).map_or("", |name| name);
-        let order = self.order_among(subscriber, selecting, event.source());
+        let order = self.order_among(subscriber, selecting, event.labels());
         let value = order.and_then(|order| order.value_of(event));
         let line = value.map(|value| Line::number(&self.consumer, name, event.labels(), &value));
         NewCopy {
@@ -297,8 +301,14 @@ impl Roster {
         &'a self,
         subscriber: i64,
         selecting: &[&'a Registration],
-        source: &str,
+        labels: Labels<'_>,
     ) -> Option<&'a Order> {
+        let source = labels.source;
+        let rivals = self.rivals.over(subscriber, selecting, labels);
+        let mut rivals = rivals.into_iter().map(|definition| definition.order.of(source));
+        if let Some(asked_for) = rivals.find(|order| order.is_asked_for()) {
+            return Some(asked_for);
+        }
         let order = |registration: &'a Registration| registration.definition.order.of(source);
         let Some(best) = selecting.first() else {
             let mut all = self.registrations.iter();
@@ -320,7 +330,7 @@ impl Roster {
         let definitions =
             selecting.iter().map(|registration| &registration.definition).chain(local);
         let retries = definitions.filter_map(|definition| definition.retries).next();
-        (self.order_among(subscriber, &selecting, event.source()), retries.unwrap_or_default())
+        (self.order_among(subscriber, &selecting, event.labels()), retries.unwrap_or_default())
     }
 
     /// What becomes of a copy in a process that has a handler for it, or hasn't. `None` if that
