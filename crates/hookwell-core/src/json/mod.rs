@@ -100,7 +100,8 @@ pub(crate) fn set(document: &[u8], pointer: &str, value: &str) -> Option<Vec<u8>
 
 fn array_at<'a>(body: &'a [u8], pointer: &str) -> Option<&'a [u8]> {
     match pointer {
-        "" => Some(without_bom(body)),
+        // Counting skips over strings unread, and must refuse what reading the items would.
+        "" => str::from_utf8(without_bom(body)).ok().map(str::as_bytes),
         _ => raw_at(body, pointer).map(str::as_bytes),
     }
 }

@@ -49,3 +49,11 @@ fn a_hubspot_id_ignores_the_attempt_and_nothing_else() {
     assert_eq!(ids(one, 0), ids(one, 1));
     assert!(ids(one, 0).iter().all(|id| !ids(other, 0).contains(id)));
 }
+
+#[test]
+fn an_array_that_is_not_utf8_is_neither_split_nor_counted() {
+    let scheme = sendgrid();
+    let fields = Fields::new(&scheme, Request::new(&NO_HEADERS, b"[{\"event\":\"\xFF\"},{}]"));
+    assert!(fields.items().is_none());
+    assert_eq!(fields.item_count(), 0);
+}
