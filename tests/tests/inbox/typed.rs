@@ -171,3 +171,9 @@ fn clements_envelope_needs_no_member() {
     assert_eq!((bare.kind(), bare.created()), (None, None));
     assert!(sample::<clement::Event>(providers::clement(), "message.opened").created().is_some());
 }
+
+#[test]
+fn a_members_name_starts_no_line_in_an_error() {
+    let error = read::<Value>(r#"{"a\nb\u001b": tru}"#).unwrap_err().to_string();
+    assert!(error.contains(r"at `a\nb\u{1b}`"), "{error:?}");
+}

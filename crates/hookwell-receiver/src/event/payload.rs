@@ -55,11 +55,12 @@ impl<T: DeserializeOwned> Payload for T {
 }
 
 pub(super) fn misfit<T>(path: Option<&Path>, error: &serde_json::Error) -> DecodeError {
+    // The path has the sender's own names, which could start a new line in a log.
     let path = path.map(Path::to_string).filter(|path| path != ".");
     DecodeError::new(format!(
         "the body doesn't fit `{}`{}: {}",
         std::any::type_name::<T>(),
-        path.map(|path| format!(" at `{path}`")).unwrap_or_default(),
+        path.map(|path| format!(" at `{}`", path.escape_debug())).unwrap_or_default(),
         without_values(error),
     ))
 }
