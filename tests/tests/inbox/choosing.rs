@@ -123,3 +123,14 @@ async fn a_lines_holder_leads_to_those_behind_it(database: Database) {
         assert_eq!(listed(&inbox, Filter::new().with_behind(id)).await, wanted);
     }
 }
+
+#[test]
+fn a_time_in_utc_ends_a_range_whatever_its_precision() {
+    for (typed, meant) in [
+        ("2026-03-01 09:30 UTC", "2026-03-01T09:30:00Z"),
+        ("2026-03-01 09:30:00 UTC", "2026-03-01T09:30:00.999999Z"),
+        ("2026-03-01 09:30:00.5 UTC", "2026-03-01T09:30:00.5Z"),
+    ] {
+        assert_eq!(Filter::parse_until(typed), Ok(Filter::parse_since(meant).unwrap()), "{typed}");
+    }
+}

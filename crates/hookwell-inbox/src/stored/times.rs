@@ -63,8 +63,12 @@ fn parse(text: &str, clock: &str) -> Result<SystemTime, ParseError> {
     let shown = || {
         let time = text.strip_suffix("UTC")?.trim_end();
         let (today, fraction) = (Timestamp::now().strftime("%Y-%m-%d"), &clock["00:00:00".len()..]);
-        let whole = format!("{time}{fraction}Z").parse();
-        whole.or_else(|_| format!("{today} {time}{fraction}Z").parse()).ok().map(since_epoch)
+        let read = |fraction| {
+            let whole = format!("{time}{fraction}Z").parse();
+            whole.or_else(|_| format!("{today} {time}{fraction}Z").parse())
+        };
+        // No fraction can follow a time that has no seconds, or a fraction of its own.
+        read(fraction).or_else(|_| read("")).ok().map(since_epoch)
     };
     exact().or_else(shown).or_else(date).or_else(unix).or_else(ago).ok_or(NOT_A_TIME)
 }
