@@ -10,7 +10,7 @@ use hookwell::{
 use serde::Deserialize;
 use sqlx::AssertSqlSafe;
 
-use crate::script::{Script, for_every_event, subscriber_suffix};
+use crate::script::{Script, Takers, subscriber_suffix};
 
 /// `effects` has no unique key, so that an event which commits twice shows twice.
 macro_rules! tables {
@@ -110,15 +110,15 @@ impl Database {
     /// An inbox whose one transactional handler records each event in `effects`, runs `script`,
     /// and adds the body's `amount` to its `account` in `balances`.
     pub async fn inbox_with_ledger(&self, script: Script) -> sqlx::Result<Builder> {
-        self.subscribers_with_ledger(script, &[]).await
+        self.takers_with_ledger(script, &Takers::default()).await
     }
 
-    /// The same, with that handler in each of `subscribers` if there are any. A subscriber's
-    /// effect is recorded under the event's id, a space and its name.
-    pub async fn subscribers_with_ledger(
+    /// The same, with that handler for each of `takers`. A subscriber's effect is recorded under
+    /// the event's id, a space and its name.
+    pub async fn takers_with_ledger(
         &self,
         script: Script,
-        subscribers: &[String],
+        takers: &Takers,
     ) -> sqlx::Result<Builder> {
         let create = match self {
             Self::Sqlite(_) => tables!(),
@@ -138,7 +138,7 @@ impl Database {
                     Ok::<_, Failure>(())
                 })
             };
-            Ok(for_every_event(self.inbox(), subscribers, handler))
+            Ok(takers.register(self.inbox(), handler))
         })
     }
 

@@ -1,5 +1,9 @@
 //! What the end-to-end tests share.
 
+pub mod bait;
+pub mod balancer;
+#[cfg(target_os = "linux")]
+pub mod chaos;
 pub mod database;
 pub mod dying;
 pub mod feed;
@@ -8,6 +12,8 @@ pub mod logs;
 mod manual;
 pub mod provider;
 pub mod proxy;
+#[cfg(unix)]
+pub mod replica;
 pub mod script;
 pub mod serve;
 pub mod servers;

@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::serve::Route;
+use crate::{
+    bait::{self, Bait},
+    serve::Route,
+};
 
 /// The handler. The default one has no file, and does nothing.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +30,7 @@ pub struct Script(Option<Arc<Effects>>);
 #[derive(Debug)]
 struct Effects {
     file: File,
+    replica: String,
     /// This process's runs of each id that asks to fail or to panic, for each subscriber.
     runs: Mutex<HashMap<String, u64>>,
 }
@@ -36,21 +40,46 @@ struct Body {
     test: Asks,
 }
 
-#[derive(Default, Deserialize)]
+/// What a body's member `test` asks of a handler.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Asks {
+pub struct Asks {
     /// The one subscriber that the rest applies to.
     only: Option<String>,
     sleep_ms: u64,
-    fail_first: u64,
-    panic_first: u64,
+    bait: Option<Bait>,
+    /// How many runs fail.
+    pub fail_first: u64,
+    /// How many runs panic.
+    pub panic_first: u64,
+}
+
+impl Asks {
+    /// What `body` asks of this subscriber.
+    pub fn of(body: &[u8], subscriber: Option<&str>) -> Self {
+        (serde_json::from_slice::<Body>(body).ok().map(|body| body.test))
+            .filter(|asks| asks.only.is_none() || asks.only.as_deref() == subscriber)
+            .unwrap_or_default()
+    }
+
+    /// Takes the time that is asked for. Returns whether the run may succeed, as far as a bait goes.
+    pub async fn linger(&self, replica: &str) -> bool {
+        if self.sleep_ms > 0 {
+            tokio::time::sleep(Duration::from_millis(self.sleep_ms)).await;
+        }
+        match &self.bait {
+            Some(bait) => bait.take(replica).await,
+            None => true,
+        }
+    }
 }
 
 impl Script {
     /// A handler that appends to `effects`, as other processes may too.
     pub fn new(effects: &Path) -> io::Result<Self> {
         let file = File::options().create(true).append(true).open(effects)?;
-        Ok(Self(Some(Arc::new(Effects { file, runs: Mutex::default() }))))
+        let replica = std::env::var(bait::REPLICA).unwrap_or_default();
+        Ok(Self(Some(Arc::new(Effects { file, replica, runs: Mutex::default() }))))
     }
 
     /// Handles one event.
@@ -61,13 +90,11 @@ impl Script {
         let digest = const_hex::encode(Sha256::digest(event.body()));
         effects.append(format!("start {id} {digest}{name}\n"))?;
 
-        let asks = (event.decode::<Body>().ok().map(|body| body.into_payload().test))
-            .filter(|asks| asks.only.is_none() || asks.only.as_deref() == event.subscriber())
-            .unwrap_or_default();
+        let asks = Asks::of(event.body(), event.subscriber());
         let id = id + &name;
         let run = (asks.fail_first > 0 || asks.panic_first > 0).then(|| effects.count(&id));
-        if asks.sleep_ms > 0 {
-            tokio::time::sleep(Duration::from_millis(asks.sleep_ms)).await;
+        if !asks.linger(&effects.replica).await {
+            return Err("the bait has not been released".into());
         }
         match run {
             Some(run) if run <= asks.panic_first => panic!("the body asked for a panic"),
@@ -88,19 +115,46 @@ impl Effects {
     }
 }
 
-/// Gives every event to a handler in each of `subscribers` or, if there are none, to the inbox's own.
-pub fn for_every_event<H: IntoHandler<Raw, Failure>>(
-    mut inbox: Builder,
-    subscribers: &[String],
-    handler: impl Fn() -> H,
-) -> Builder {
-    if subscribers.is_empty() {
-        return inbox.fallback(handler());
+/// Who handles an inbox's events, and which. By default, its own handler takes them all.
+#[derive(Debug, Default)]
+pub struct Takers {
+    /// Subscribers in place of the inbox's own handler.
+    pub subscribers: Vec<String>,
+    /// The only types that they select.
+    pub types: Vec<String>,
+}
+
+impl Takers {
+    /// Gives each of them a handler.
+    pub fn register<H: IntoHandler<Raw, Failure>>(
+        &self,
+        mut inbox: Builder,
+        handler: impl Fn() -> H,
+    ) -> Builder {
+        for name in &self.subscribers {
+            inbox = inbox.subscriber(self.subscriber(name, &handler).takes_over());
+        }
+        if !self.subscribers.is_empty() {
+            return inbox;
+        }
+        for event_type in &self.types {
+            inbox = inbox.on(event_type.as_str(), handler());
+        }
+        if self.types.is_empty() { inbox.fallback(handler()) } else { inbox }
     }
-    for name in subscribers {
-        inbox = inbox.subscriber(Subscriber::new(name.as_str()).takes_over().on("*", handler()));
+
+    /// A subscriber that selects the same types.
+    pub fn subscriber<H: IntoHandler<Raw, Failure>>(
+        &self,
+        name: &str,
+        handler: impl Fn() -> H,
+    ) -> Subscriber {
+        let mut subscriber = Subscriber::new(name);
+        for event_type in &self.types {
+            subscriber = subscriber.on(event_type.as_str(), handler());
+        }
+        if self.types.is_empty() { subscriber.on("*", handler()) } else { subscriber }
     }
-    inbox
 }
 
 /// What ends a subscriber's lines: a space and its name.

@@ -7,7 +7,7 @@ use hookwell_tests::{servers, wait::until};
 use serde_json::json;
 use tokio::sync::Notify;
 
-use crate::fleet::{FRAMEWORKS, Fleet, SQLITE, credit, message, slow};
+use crate::fleet::{FRAMEWORKS, Fleet, SQLITE, credit, message};
 
 const ROUNDS: usize = 4;
 const EVENTS_A_ROUND: usize = 100;
@@ -34,11 +34,12 @@ async fn kill_under_load(fleet: &mut Fleet) -> HashMap<String, i64> {
         });
         amounts.extend(events);
 
-        let id = format!("slow_{round}");
-        let event = slow(&id, 500);
+        let id = format!("hanging_{round}");
+        let (event, bait) = fleet.hanging(&id);
         tokio::join!(sender.deliver(0, &event), async {
             records.until_started(&id, 1).await;
             fleet.crash(0).await;
+            bait.release();
         });
         amounts.insert(id, 1);
     }

@@ -5,21 +5,20 @@ use std::{
     time::Duration,
 };
 
-use hookwell::{Keys, Message, Scheme, inbox::State, providers};
+use hookwell::{Message, Scheme, inbox::State, providers};
 use hookwell_testkit::Sender;
 use hookwell_tests::{
+    bait::{Bait, Effect},
+    balancer::{Addresses, Balancer},
     database::Database,
     provider::Provider,
+    replica::Replica,
     wait::{PATIENCE, until},
 };
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::{
-    balancer::{Addresses, Balancer},
-    records::Records,
-    replica::Replica,
-};
+use crate::{records::Records, replica};
 
 pub(crate) const FRAMEWORKS: [&str; 3] = ["axum", "actix", "hyper"];
 /// Stands for a new SQLite file.
@@ -101,7 +100,7 @@ impl Fleet {
     }
 
     async fn launch(&self, index: usize) -> Replica {
-        Replica::start(&self.commands[index], &self.records.path("log")).await
+        replica::start(&self.commands[index], &self.records.path("log")).await
     }
 
     /// Starts another process in place of one that has ended.
@@ -130,12 +129,15 @@ impl Fleet {
     }
 
     pub(crate) fn balancer(&self) -> Balancer {
-        self.balancer_with(self.provider.keys(), PATIENCE)
+        let sender =
+            Sender::new(self.provider.scheme(), self.provider.keys(), "http://127.0.0.1/hook");
+        Balancer::new(sender.unwrap().retries(0).timeout(PATIENCE), self.addresses.clone())
     }
 
-    pub(crate) fn balancer_with(&self, keys: Keys, timeout: Duration) -> Balancer {
-        let sender = Sender::new(self.provider.scheme(), keys, "http://127.0.0.1/hook").unwrap();
-        Balancer::new(sender.retries(0).timeout(timeout), self.addresses.clone())
+    /// An event whose handlers hang until the bait is released.
+    pub(crate) fn hanging(&self, id: &str) -> (Message, Bait) {
+        let bait = Bait::lay(&self.records.path(&format!("bait-{id}")), Effect::Hangs);
+        (message(&credit(id, 1, json!({ "bait": bait }))), bait)
     }
 
     pub(crate) async fn database(&self) -> Database {

@@ -1,15 +1,12 @@
 //! SIGSTOP: a process that wakes to find that its lease has been taken over.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use hookwell_tests::{servers, wait::until};
 use rustix::process::Signal;
 use sqlx::{Connection, SqliteConnection};
 
-use crate::fleet::{Fleet, SQLITE, slow};
-
-/// Ample time to stop a process inside its handler.
-const HANDLER_MS: u64 = 4000;
+use crate::fleet::{Fleet, SQLITE};
 
 /// Freezes the first replica, but not with SQLite's write lock, which would only block the rest.
 async fn freeze(fleet: &Fleet) {
@@ -23,17 +20,12 @@ async fn freeze(fleet: &Fleet) {
     lock.rollback().await.unwrap();
 }
 
-/// Lets the frozen handler's sleep run out, so that it goes straight for its completion on waking.
-async fn outlast_the_handler() {
-    tokio::time::sleep(Duration::from_millis(HANDLER_MS)).await;
-}
-
 async fn a_late_completion_is_refused(store: &str) {
     let fleet = Fleet::new(store, "--mode inline --lease-ms 1000");
     let mut fleet = fleet.with(&["axum", "actix"]).await;
     let sender = fleet.balancer();
     let records = fleet.records.clone();
-    let event = slow("a", HANDLER_MS);
+    let (event, bait) = fleet.hanging("a");
     let (frozen, ()) = tokio::join!(sender.status(0, &event), async {
         records.until_started("a", 1).await;
         freeze(&fleet).await;
@@ -42,10 +34,10 @@ async fn a_late_completion_is_refused(store: &str) {
             () = until("the takeover", async || sender.status(1, &event).await == Some(200)) => {}
             () = records.until_started("a", 2) => fleet.replicas[1].kill().await,
         }
-        outlast_the_handler().await;
+        bait.release();
         fleet.replicas[0].signal(Signal::CONT);
     });
-    // On waking, the end of the handler's sleep races the timer that cancels it.
+    // On waking, the handler's end races the timer that cancels it.
     let finished = u32::from(frozen != Some(503));
     assert_eq!(records.runs("a"), (2, finished));
     if finished == 1 {
@@ -80,9 +72,11 @@ async fn a_late_completion_is_refused_on_redis() {
 async fn a_late_transaction_rolls_back() {
     let flags = "--mode inbox --transactional --lease-ms 1000";
     let fleet = Fleet::new(&servers::fresh_postgres().await, flags).with(&["axum"]).await;
-    fleet.balancer().deliver(0, &slow("a", HANDLER_MS)).await;
+    let (event, bait) = fleet.hanging("a");
+    fleet.balancer().deliver(0, &event).await;
     fleet.records.until_started("a", 1).await;
     freeze(&fleet).await;
+    bait.release();
 
     let mut fleet = fleet.with(&["hyper"]).await;
     fleet.until_done(1).await;

@@ -1,7 +1,7 @@
 //! Real `test-receiver` processes that are killed, frozen, stopped and flooded.
 #![cfg(unix)]
 
-mod balancer;
+#[cfg(target_os = "linux")]
 mod chaos;
 mod crashes;
 mod downtime;

@@ -6,9 +6,6 @@ use sqlx::{Connection, SqliteConnection};
 
 use crate::fleet::{Fleet, SQLITE, slow};
 
-/// Long enough for a takeover while the first run would still be going.
-const HANDLER_MS: u64 = 5000;
-
 /// A fleet for a provider that delivers in order, whose one replica is behind the proxy.
 async fn behind_a_proxy(store: &str, mode: &str) -> (Fleet, Proxy) {
     let flags = format!("--mode {mode} --lease-ms 2000");
@@ -22,29 +19,36 @@ async fn behind_a_proxy(store: &str, mode: &str) -> (Fleet, Proxy) {
 #[ignore = "needs Postgres"]
 async fn only_the_successor_finishes_an_ordered_event() {
     let (fleet, proxy) = behind_a_proxy(&servers::fresh_postgres().await, "inbox").await;
-    for (id, sleep_ms) in [("a", HANDLER_MS), ("b", 0)] {
-        fleet.balancer().deliver(0, &slow(id, sleep_ms).with_id(id)).await;
+    let (head, bait) = fleet.hanging("a");
+    for event in [head.with_id("a"), slow("b", 0).with_id("b")] {
+        fleet.balancer().deliver(0, &event).await;
     }
     fleet.records.until_started("a", 1).await;
     proxy.partition();
 
     let mut fleet = fleet.with(&["hyper"]).await;
+    fleet.records.until_started("a", 2).await;
+    bait.release();
     fleet.until_done(2).await;
     proxy.heal();
     fleet.terminate().await;
     assert_eq!(fleet.records.finished(), ["a", "b"]);
-    assert!(fleet.records.runs("a").0 >= 2);
 }
 
 async fn only_the_successor_finishes_inline(store: &str) {
     let (fleet, proxy) = behind_a_proxy(store, "inline").await;
     let fleet = fleet.with(&["actix"]).await;
-    let event = slow("a", HANDLER_MS).with_id("a");
+    let (event, bait) = fleet.hanging("a");
+    let event = event.with_id("a");
     let sender = fleet.balancer();
     let (cut_off, ()) = tokio::join!(sender.status(0, &event), async {
         fleet.records.until_started("a", 1).await;
         proxy.partition();
-        until("the takeover", async || sender.status(1, &event).await == Some(200)).await;
+        let takeover = until("the takeover", async || sender.status(1, &event).await == Some(200));
+        tokio::join!(takeover, async {
+            fleet.records.until_started("a", 2).await;
+            bait.release();
+        });
     });
     assert_eq!((cut_off, fleet.records.runs("a").1), (Some(503), 1));
 }

@@ -46,7 +46,8 @@ async fn a_crash_repeats_only_the_subscriber_that_was_running(url: &str) {
 async fn subscribers_take_over_from_one_handler_and_repeat_none_of_its_work(url: &str) {
     let mut fleet = Fleet::new(url, "--mode inbox --grace-ms 0");
     fleet.add(url, "").await;
-    let (finished, unfinished) = (slow("finished", 0), slow("unfinished", 2000));
+    let finished = slow("finished", 0);
+    let (unfinished, bait) = fleet.hanging("unfinished");
     fleet.balancer().deliver(0, &finished).await;
     fleet.until_done(1).await;
     fleet.balancer().deliver(0, &unfinished).await;
@@ -60,6 +61,7 @@ async fn subscribers_take_over_from_one_handler_and_repeat_none_of_its_work(url:
     fleet.records.until_started("unfinished a", 1).await;
     fleet.replace(0).await;
     fleet.balancer().deliver(0, &slow("new", 0)).await;
+    bait.release();
     let expected = ["finished", "new a", "new b", "unfinished a", "unfinished b"];
     for run in expected {
         until_finished(&fleet, run).await;

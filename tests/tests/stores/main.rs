@@ -20,7 +20,6 @@ mod migrations;
 mod outages;
 mod pgbouncer;
 mod redis;
-#[allow(dead_code, reason = "the tests of processes use the rest")]
 #[path = "../processes/replica.rs"]
 mod replica;
 mod round_trips;

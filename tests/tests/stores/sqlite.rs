@@ -22,7 +22,7 @@ use sqlx::{
 use tokio::sync::mpsc;
 
 use crate::{
-    replica::Replica,
+    replica,
     support::{File, Runs, Site, assert_unavailable, count, event, until_done},
 };
 
@@ -122,7 +122,7 @@ async fn two_processes_write_one_file() {
     let flags = ["--mode", "inbox", "--transactional", "--provider", "stripe", "--store", &url];
     let flags: Vec<_> =
         flags.into_iter().chain(["--secret", stripe.secret()]).map(String::from).collect();
-    let (one, other) = tokio::join!(Replica::start(&flags, &log), Replica::start(&flags, &log));
+    let (one, other) = tokio::join!(replica::start(&flags, &log), replica::start(&flags, &log));
 
     // Both get every event, at about the same time.
     let deliveries = (0..EVENTS).flat_map(|id| [(id, one.address), (id, other.address)]);

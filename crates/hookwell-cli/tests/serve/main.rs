@@ -5,6 +5,7 @@ mod admin;
 mod alerts;
 mod answers;
 mod api;
+#[cfg(target_os = "linux")]
 mod chaos;
 mod connections;
 mod deploy;

@@ -13,7 +13,7 @@ use hookwell::{
 };
 use hookwell_tests::{
     database::Database,
-    script::{Script, for_every_event},
+    script::{Script, Takers},
     serve::{Endpoint, Server},
 };
 use tracing_subscriber::EnvFilter;
@@ -100,15 +100,21 @@ impl Application<'_> {
 
     async fn inbox(self, database: &Database) -> Result<Parts> {
         let Self { options, receiver, feed, script } = self;
-        let inbox = if options.transactional {
-            let inbox = database.subscribers_with_ledger(script, &options.subscribers).await;
+        let takers =
+            Takers { subscribers: options.subscribers.clone(), types: options.types.clone() };
+        let plain = || {
+            let script = script.clone();
+            move |event| script.clone().run(event)
+        };
+        let mut inbox = if options.transactional {
+            let inbox = database.takers_with_ledger(script.clone(), &takers).await;
             inbox.context("can't create the ledger")?
         } else {
-            for_every_event(database.inbox(), &options.subscribers, || {
-                let script = script.clone();
-                move |event| script.clone().run(event)
-            })
+            takers.register(database.inbox(), plain)
         };
+        if let Some(name) = &options.plain_subscriber {
+            inbox = inbox.subscriber(takers.subscriber(name, plain));
+        }
         let inbox = inbox
             .given(options.consumer.as_deref(), Builder::consumer)
             .given(options.lease, Builder::lease)

@@ -78,6 +78,12 @@ pub(crate) struct Options {
     /// Subscribers that each get every event, in place of the inbox's one handler
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     pub(crate) subscribers: Vec<String>,
+    /// One more subscriber, which is never transactional
+    #[arg(long, value_name = "NAME", requires = "transactional")]
+    pub(crate) plain_subscriber: Option<String>,
+    /// The only event types that an inbox's handlers select
+    #[arg(long, value_name = "TYPE,…", value_delimiter = ',')]
+    pub(crate) types: Vec<String>,
     /// Run an inbox's events one at a time where they have the same value at this JSON pointer
     #[arg(long, value_name = "POINTER")]
     pub(crate) order_by: Option<String>,
@@ -138,6 +144,9 @@ impl Options {
         }
         if !options.subscribers.is_empty() && mode != Mode::Inbox {
             refuse("--subscribers needs --mode inbox");
+        }
+        if !options.types.is_empty() && mode != Mode::Inbox {
+            refuse("--types needs --mode inbox");
         }
         if options.transactional && mode != Mode::Inbox {
             refuse("--transactional needs --mode inbox");

@@ -4,25 +4,27 @@ use std::{cell::RefCell, net::SocketAddr, rc::Rc};
 
 use hookwell::Message;
 use hookwell_testkit::{Attempt, Sender, Variant};
-use hookwell_tests::wait::until;
+
+use crate::wait::until;
 
 /// Where each replica listens. The port is 0 while one is being restarted.
-pub(crate) type Addresses = Rc<RefCell<Vec<SocketAddr>>>;
+pub type Addresses = Rc<RefCell<Vec<SocketAddr>>>;
 
 /// A sender behind a load balancer, which follows the replicas across restarts.
-#[derive(Clone)]
-pub(crate) struct Balancer {
+#[derive(Debug, Clone)]
+pub struct Balancer {
     sender: Sender,
     addresses: Addresses,
 }
 
 impl Balancer {
-    pub(crate) fn new(sender: Sender, addresses: Addresses) -> Self {
+    /// Sends to `/hook` at these addresses.
+    pub fn new(sender: Sender, addresses: Addresses) -> Self {
         Self { sender, addresses }
     }
 
     /// One attempt at one replica, counted round the fleet. `None` if that is being restarted.
-    pub(crate) async fn attempt(
+    pub async fn attempt(
         &self,
         replica: usize,
         variant: Variant,
@@ -37,21 +39,17 @@ impl Balancer {
     }
 
     /// The status of one genuine attempt. `None` if there was no answer.
-    pub(crate) async fn status(&self, replica: usize, message: &Message) -> Option<u16> {
+    pub async fn status(&self, replica: usize, message: &Message) -> Option<u16> {
         Some(self.attempt(replica, Variant::Genuine, message).await?.status()?.as_u16())
     }
 
     /// Tries one replica after another, and never again once one has acknowledged the event.
-    pub(crate) async fn deliver_as(&self, mut replica: usize, variant: Variant, message: &Message) {
+    pub async fn deliver(&self, mut replica: usize, message: &Message) {
         until("an acknowledgement", async || {
-            let attempt = self.attempt(replica, variant, message).await;
+            let attempt = self.attempt(replica, Variant::Genuine, message).await;
             replica += 1;
             attempt.is_some_and(|attempt| attempt.is_accepted())
         })
         .await;
-    }
-
-    pub(crate) async fn deliver(&self, replica: usize, message: &Message) {
-        self.deliver_as(replica, Variant::Genuine, message).await;
     }
 }
