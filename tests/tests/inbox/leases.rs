@@ -145,7 +145,7 @@ async fn stuck(database: &Database, lease: Duration) -> (Inbox, mpsc::Receiver<(
 }
 
 async fn a_handler_whose_lease_is_lost_is_cancelled(database: Database) {
-    let (inbox, mut running) = stuck(&database, Duration::from_millis(300)).await;
+    let (inbox, mut running) = stuck(&database, LEASE).await;
     assert_eq!(inbox.admin().purge(&Filter::new().with_id("1")).await.unwrap(), 1);
     assert_eq!(soon("the cancellation", running.recv()).await, None);
 }

@@ -84,7 +84,8 @@ async fn a_flood_of_forgeries_is_visible_after_few_writes_and_leaves_no_text(dat
         }
     }
     until("the counts to be written", &mut look).await;
-    let most = 1 + started.elapsed().as_secs() / 10;
+    // Each write comes 10 s after the first refusal that it counts.
+    let most = started.elapsed().as_secs() / 10;
     assert!(counts_seen.len() as u64 <= most, "{counts_seen:?}");
     assert!(!database.dump().await.contains("forged"));
 }

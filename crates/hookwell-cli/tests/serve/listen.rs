@@ -1,14 +1,25 @@
 //! `hookwell listen`.
 
-use std::{future::pending, sync::Arc};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use axum::{http::StatusCode, response::IntoResponse};
 use futures_util::FutureExt;
 use hookwell::{inbox::State, providers};
+use hookwell_tests::database::Database;
 use rustix::process::Signal;
-use tokio::{process::Command, sync::Notify};
+use tokio::{
+    process::Command,
+    sync::Notify,
+    time::{sleep, timeout},
+};
 
-use crate::{pull::stripe_to_far, support::*};
+use crate::{
+    pull::{call, receipts, stripe_to_far, take},
+    support::*,
+};
+
+/// The lease that the command asks for.
+const LEASE: Duration = Duration::from_secs(15);
 
 fn command(gateway: &Gateway, path: &str, app: &App) -> Command {
     let line = format!("listen {} --forward {}", gateway.url(path), app.url);
@@ -76,32 +87,58 @@ async fn it_outlasts_a_restart_of_the_gateway_and_still_acks() {
     assert_eq!(app.accepted(), ["evt_1", "evt_2"]);
 }
 
+async fn database(gateway: &Gateway) -> Database {
+    let url = format!("sqlite://{}", gateway.folder.path("hookwell.db").display());
+    Database::open(&url).await.unwrap()
+}
+
 #[tokio::test]
-#[ignore = "waits out a lease of 15 s"]
-async fn after_a_sleep_it_posts_each_event_once_and_a_slow_one_keeps_its_lease() {
-    let (app, slow_app) = (App::start(), App::start());
-    slow_app.reply_later(|_| pending().boxed());
-    let file = stripe_to_far();
-    let (gateway, slow_gateway) = (Gateway::start(&file).await, Gateway::start(&file).await);
-    let slow = listen(&slow_gateway, &slow_app).await;
-    slow_gateway.deliver(["evt_slow"]).await;
-    slow_app.until_got(1).await;
-
+async fn a_slow_event_keeps_its_lease_and_is_given_back_at_a_stop() {
+    let app = App::start();
+    app.reply_later(|_| pending().boxed());
+    let gateway = Gateway::start(&stripe_to_far()).await;
     let listener = listen(&gateway, &app).await;
-    gateway.deliver(["evt_0"]).await;
-    gateway.until_state(State::Done, 1).await;
-    listener.signal(Signal::STOP);
-    gateway.deliver(["evt_1", "evt_2"]).await;
-    // Its long poll, if it had begun one, gets an event whose lease then runs out.
-    tokio::time::sleep(std::time::Duration::from_secs(16)).await;
-    listener.signal(Signal::CONT);
-    gateway.until_state(State::Done, 3).await;
-    assert_eq!(app.got().len(), 3);
+    gateway.deliver(["evt_1"]).await;
+    let database = database(&gateway).await;
+    let extended = format!("lease_until > started_at + {}", (LEASE + LEASE / 10).as_micros());
+    until("a longer lease", async || !database.ids_of_copies(&extended).await.is_empty()).await;
 
-    assert_eq!(slow_gateway.copies().await[0].state(), State::Running);
-    slow.stop().await;
-    let given_back = &slow_gateway.copies().await[0];
+    listener.stop().await;
+    let given_back = &gateway.copies().await[0];
     assert_eq!((given_back.state(), given_back.event().attempt()), (State::Pending, 0));
+}
+
+#[tokio::test]
+async fn after_a_sleep_it_doesnt_post_an_event_that_has_gone_to_another() {
+    let app = App::start();
+    let gateway = Gateway::start(&stripe_to_far()).await;
+    let listener = listen(&gateway, &app).await;
+    let database = database(&gateway).await;
+    // It must fall asleep in a long poll, which then gets the event. If it hadn't begun one, the
+    // event stays pending.
+    let mut posted = 0;
+    loop {
+        listener.signal(Signal::STOP);
+        gateway.deliver([format!("evt_{posted}")]).await;
+        if timeout(Duration::from_secs(1), gateway.until_state(State::Running, 1)).await.is_ok() {
+            break;
+        }
+        listener.signal(Signal::CONT);
+        posted += 1;
+        gateway.until_state(State::Done, posted).await;
+        // Time to begin the next.
+        sleep(Duration::from_millis(200)).await;
+    }
+    // By its own clock, it trusts a lease for a third of its length.
+    sleep(LEASE / 3).await;
+    database.let_time_pass(LEASE).await;
+    let events = take(&gateway, "1m").await;
+    assert_eq!(call(&gateway, "ack", receipts(&events)).await["count"], 1);
+
+    listener.signal(Signal::CONT);
+    gateway.deliver(["later"]).await;
+    gateway.until_state(State::Done, posted + 2).await;
+    assert_eq!(app.accepted()[posted..], ["later"]);
 }
 
 #[tokio::test]

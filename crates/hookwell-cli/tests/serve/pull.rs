@@ -28,14 +28,14 @@ async fn post(gateway: &Gateway, path: &str, token: &str, body: String) -> (u16,
     (answer.status().as_u16(), serde_json::from_slice(&answer.bytes().await.unwrap()).unwrap())
 }
 
-async fn call(gateway: &Gateway, name: &str, body: Value) -> Value {
+pub(crate) async fn call(gateway: &Gateway, name: &str, body: Value) -> Value {
     let (status, reply) =
         post(gateway, &format!("/_pull/far/{name}"), SOURCE_SECRET, body.to_string()).await;
     assert_eq!(status, 200, "{reply}");
     reply
 }
 
-async fn take(gateway: &Gateway, wait: &str) -> Vec<Value> {
+pub(crate) async fn take(gateway: &Gateway, wait: &str) -> Vec<Value> {
     let reply = call(gateway, "take", json!({ "max": 1000, "wait": wait, "lease": "1h" })).await;
     reply["events"].as_array().unwrap().clone()
 }
@@ -44,7 +44,7 @@ fn ids(events: &[Value]) -> Vec<&str> {
     events.iter().map(|event| event["id"].as_str().unwrap()).collect()
 }
 
-fn receipts(events: &[Value]) -> Value {
+pub(crate) fn receipts(events: &[Value]) -> Value {
     json!({ "receipts": events.iter().map(|event| &event["receipt"]).collect::<Vec<_>>() })
 }
 
