@@ -30,23 +30,30 @@ pub enum Encoding {
 }
 
 /// A signature's bytes. Only RSA's are too long for the stack: ECDSA's take 72 bytes in DER.
-pub(crate) type Decoded = smallvec::SmallVec<[u8; INLINE]>;
+pub(crate) type Decoded = smallvec::SmallVec<[u8; 72]>;
 
-const INLINE: usize = 96;
+/// Room for the longest MAC or digest, which is SHA-512's.
+pub(crate) type TagBuffer = [u8; 64];
 
 impl Encoding {
-    #[inline]
-    pub(crate) fn decode(self, text: &[u8]) -> Option<Decoded> {
-        let mut buffer = [0; INLINE];
+    /// Decodes what may be a MAC or a digest, without allocating. `None` if it is too long for one.
+    #[inline(always)]
+    pub(crate) fn decode_tag<'t>(self, text: &[u8], out: &'t mut TagBuffer) -> Option<&'t [u8]> {
         let len = match self {
-            Self::Hex | Self::UpperHex if text.len() <= 2 * INLINE => {
+            Self::Hex | Self::UpperHex => {
                 let len = text.len() / 2;
-                const_hex::decode_to_slice(text, &mut buffer[..len]).ok().map(|()| len)?
+                const_hex::decode_to_slice(text, out.get_mut(..len)?).ok()?;
+                len
             }
-            Self::Base64 if text.len() <= INLINE => BASE64.decode_slice(text, &mut buffer).ok()?,
-            _ => return self.decode_long(text).map(Decoded::from_vec),
+            Self::Base64 => BASE64.decode_slice(text, out).ok()?,
+            Self::Base64Url => URL_SAFE_PAD_INDIFFERENT.decode_slice(text, out).ok()?,
+            Self::Jws => URL_SAFE_NO_PAD.decode_slice(text, out).ok()?,
+            Self::Plain => {
+                out.get_mut(..text.len())?.copy_from_slice(text);
+                text.len()
+            }
         };
-        Some(Decoded::from_buf_and_len(buffer, len))
+        Some(&out[..len])
     }
 
     /// Decodes text of any length.
@@ -80,4 +87,26 @@ pub(crate) fn decode_wrapped_base64(text: &[u8]) -> Option<Vec<u8>> {
 /// Decodes a key from base64 in either alphabet, with or without padding.
 pub(crate) fn decode_base64(text: &str) -> Option<Zeroizing<Vec<u8>>> {
     BASE64.decode(text).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(text)).ok().map(Zeroizing::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Encoding::*;
+
+    #[test]
+    fn a_tag_of_any_length_decodes_as_long_text_does() {
+        for encoding in [Hex, UpperHex, Base64, Base64Url, Jws, Plain] {
+            for len in 0..70 {
+                let whole = encoding.encode(&vec![b'~'; len]);
+                for text in [&whole, whole.trim_end_matches('='), &format!("{whole}A")] {
+                    let long = encoding.decode_long(text.as_bytes());
+                    assert_eq!(
+                        encoding.decode_tag(text.as_bytes(), &mut [0; 64]),
+                        long.as_deref().filter(|bytes| bytes.len() <= 64),
+                        "{encoding:?} {text}"
+                    );
+                }
+            }
+        }
+    }
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+const SEPARATORS: [u8; 4] = *b" \t,;";
+
 pub(crate) fn is_separator(byte: u8) -> bool {
-    (byte == b' ') | (byte == b'\t') | (byte == b',') | (byte == b';')
+    SEPARATORS.into_iter().any(|separator| separator == byte)
 }
 
 /// Calls `found` for each entry of `line` that starts with some of `prefixes`, once for each of
@@ -16,21 +18,24 @@ pub(crate) fn scan<'p>(
     prefixes: impl Iterator<Item = &'p str> + Clone,
     mut found: impl FnMut(usize, Range<usize>),
 ) -> usize {
-    let word_end = |from: usize| from + word_len(&line[from..]);
-    let mut at = 0;
+    let mut rest = line;
     let mut entries = 0;
-    while let Some(gap) = line[at..].iter().position(|&byte| !is_separator(byte)) {
-        let start = at + gap;
-        let mut entry_end = None;
+    while let [byte, after @ ..] = rest {
+        if is_separator(*byte) {
+            rest = after;
+            continue;
+        }
+        let start = line.len() - rest.len();
+        let mut entry_len = None;
         for (index, prefix) in prefixes.clone().enumerate() {
-            if line[start..].starts_with(prefix.as_bytes()) {
-                let value = start + prefix.len()..word_end(start + prefix.len());
-                entry_end = entry_end.max(Some(value.end));
-                found(index, value);
+            if let Some(value) = strip_prefix(rest, prefix.as_bytes()) {
+                let len = prefix.len() + word_len(value);
+                entry_len = entry_len.max(Some(len));
+                found(index, start + prefix.len()..start + len);
             }
         }
-        entries += usize::from(entry_end.is_some());
-        at = entry_end.unwrap_or_else(|| word_end(start));
+        entries += usize::from(entry_len.is_some());
+        rest = &rest[entry_len.unwrap_or_else(|| word_len(rest))..];
     }
     entries
 }
@@ -41,6 +46,7 @@ pub(crate) fn first(line: &[u8]) -> Range<usize> {
     start..start + word_len(&line[start..])
 }
 
+#[inline]
 pub(crate) fn contains(value: &[u8], text: &str) -> bool {
     match text.as_bytes() {
         // The usual case, for which preparing a search would cost more than the search.
@@ -49,13 +55,34 @@ pub(crate) fn contains(value: &[u8], text: &str) -> bool {
     }
 }
 
+/// A prefix ends in a mark such as `=`, so its last byte rules most out with no call to `memcmp`.
+#[inline]
+fn strip_prefix<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    (start.last() == prefix.last() && start == prefix).then_some(rest)
+}
+
 /// The place of the first separator, or else the length.
 fn word_len(bytes: &[u8]) -> usize {
-    // With no early exit inside a chunk, its bytes are compared all at once.
-    let is_whole =
-        |chunk: &&[u8; 16]| chunk.iter().fold(true, |all, &byte| all & !is_separator(byte));
-    let skipped = 16 * bytes.as_chunks().0.iter().take_while(is_whole).count();
-    skipped + find(&bytes[skipped..], is_separator)
+    let mut rest = bytes;
+    while let Some((chunk, after)) = rest.split_first_chunk()
+        && lacks_separator(chunk)
+    {
+        rest = after;
+    }
+    // What is shorter than a chunk lies within the last 16 bytes.
+    if rest.len() < 16 && bytes.last_chunk().is_some_and(lacks_separator) {
+        return bytes.len();
+    }
+    bytes.len() - rest.len() + find(rest, is_separator)
+}
+
+/// With no early exit inside the chunk, its bytes are compared all at once.
+#[inline(always)]
+fn lacks_separator(chunk: &[u8; 16]) -> bool {
+    SEPARATORS
+        .iter()
+        .all(|separator| !chunk.iter().fold(false, |any, byte| any | (byte == separator)))
 }
 
 /// The place of the first byte that `wanted` takes, or else the length.
@@ -73,7 +100,9 @@ mod tests {
             let word = "a".repeat(len);
             assert_eq!(word_len(word.as_bytes()), len);
             for separator in [" ", "\t", ",", ";"] {
-                assert_eq!(word_len([&word, separator, &word, ","].concat().as_bytes()), len);
+                for rest in ["", "a", &word, &format!("{word},")] {
+                    assert_eq!(word_len([&word, separator, rest].concat().as_bytes()), len);
+                }
             }
         }
     }

@@ -85,6 +85,7 @@ impl VerifyError {
         }
     }
 
+    #[cold]
     pub(crate) fn malformed(place: impl ToString, problem: impl Into<String>) -> Self {
         Self::MalformedHeader { place: place.to_string(), problem: problem.into() }
     }

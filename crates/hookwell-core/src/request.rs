@@ -29,7 +29,16 @@ impl Headers for http::HeaderMap {
     }
 
     fn each_parsed<'a>(&'a self, name: &http::HeaderName, visit: &mut dyn FnMut(&'a [u8])) {
-        self.get_all(name).iter().for_each(|value| visit(value.as_bytes()));
+        /// A pass over this many lines takes about as long as hashing one name.
+        const FEW: usize = 12;
+
+        if self.len() > FEW || self.len() != self.keys_len() {
+            return each_hashed(self, name, visit);
+        }
+        // No name is repeated, so the first line is the only one.
+        if let Some((_, value)) = self.iter().find(|(other, _)| *other == name) {
+            visit(value.as_bytes());
+        }
     }
 
     fn to_lines(&self) -> Option<Vec<(String, Vec<u8>)>> {
@@ -67,6 +76,15 @@ impl<N: AsRef<str> + Sync, V: AsRef<[u8]> + Sync, S: Sync> Headers for HashMap<N
     }
 }
 
+#[inline(never)]
+fn each_hashed<'a>(
+    headers: &'a http::HeaderMap,
+    name: &http::HeaderName,
+    visit: &mut dyn FnMut(&'a [u8]),
+) {
+    headers.get_all(name).iter().for_each(|value| visit(value.as_bytes()));
+}
+
 fn copy_line((name, value): (impl AsRef<str>, impl AsRef<[u8]>)) -> (String, Vec<u8>) {
     (name.as_ref().to_owned(), value.as_ref().to_vec())
 }
@@ -76,9 +94,12 @@ fn each_pair<'a>(
     name: &str,
     visit: &mut dyn FnMut(&'a [u8]),
 ) {
-    pairs
-        .filter(|(other, _)| other.as_ref().eq_ignore_ascii_case(name))
-        .for_each(|(_, value)| visit(value.as_ref()));
+    for (other, value) in pairs {
+        // Names mostly come in lower case, and then the quicker comparison decides.
+        if other.as_ref() == name || other.as_ref().eq_ignore_ascii_case(name) {
+            visit(value.as_ref());
+        }
+    }
 }
 
 /// The parts of a request that a scheme can sign.
@@ -172,5 +193,30 @@ impl fmt::Debug for Request<'_> {
             .field("method", &self.method)
             .field("body_len", &self.body.len())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::{HeaderMap, HeaderName};
+
+    use super::Headers;
+
+    #[test]
+    fn every_line_of_a_name_is_found_in_a_map_of_any_size() {
+        let name = HeaderName::from_static("x-id");
+        for others in 0..20 {
+            for values in [&[][..], &["a"], &["a", "b"]] {
+                let mut map = HeaderMap::new();
+                for other in 0..others {
+                    let other = HeaderName::try_from(format!("x-{other:02}")).unwrap();
+                    map.append(other, "other".parse().unwrap());
+                }
+                map.extend(values.iter().map(|value| (name.clone(), value.parse().unwrap())));
+                let mut found = Vec::new();
+                map.each_parsed(&name, &mut |value| found.push(str::from_utf8(value).unwrap()));
+                assert_eq!(found, values);
+            }
+        }
     }
 }

@@ -34,6 +34,7 @@ pub enum TimeFormat {
 
 impl TimeFormat {
     /// Checks that `sent`, from [`parse`](Self::parse), is within `tolerance` of `now`.
+    #[inline]
     pub(crate) fn check_age(
         self,
         sent: i128,
@@ -65,32 +66,43 @@ impl TimeFormat {
     }
 
     /// Nanoseconds since the epoch, which hold any 64-bit count of seconds.
+    #[inline(always)]
     pub(crate) fn parse(self, text: &[u8]) -> Option<i128> {
+        let unit = match self {
+            Self::Rfc3339 | Self::Iso8601 | Self::HttpDate => return self.parse_date(text),
+            Self::Seconds | Self::Milliseconds | Self::SecondsOrMilliseconds => self.unit(),
+        };
+        let count = parse_count(text)?;
+        let is_large = self == Self::SecondsOrMilliseconds && count >= LEAST_MILLISECONDS;
+        Some(i128::from(count) * i128::from(if is_large { MILLISECOND } else { unit }))
+    }
+
+    fn parse_date(self, text: &[u8]) -> Option<i128> {
         let text = std::str::from_utf8(text).ok()?;
         let stamp = match self {
-            // jiff also reads a bracketed zone, which could swallow the start of a body.
-            Self::Rfc3339 | Self::Iso8601 if text.contains('[') => return None,
-            Self::Rfc3339 => text.parse().ok()?,
-            Self::Iso8601 => {
-                parse_iso(text).ok().filter(|_| is_written_in_full(text.as_bytes()))?
-            }
             // Only one spelling is taken, or the weekday could be moved into the body.
             Self::HttpDate => (rfc2822::DateTimeParser::new().parse_timestamp(text).ok())
                 .filter(|stamp| http_date(*stamp).as_deref() == Some(text))?,
-            Self::Seconds | Self::Milliseconds | Self::SecondsOrMilliseconds => {
-                let count = text.parse::<u64>().ok()?;
-                let is_large = self == Self::SecondsOrMilliseconds && count >= LEAST_MILLISECONDS;
-                let unit = if is_large { MILLISECOND } else { self.unit() };
-                return Some(i128::from(count) * i128::from(unit));
+            // jiff also reads a bracketed zone, which could swallow the start of a body.
+            _ if text.contains('[') => return None,
+            Self::Iso8601 => {
+                parse_iso(text).ok().filter(|_| is_written_in_full(text.as_bytes()))?
             }
+            _ => text.parse().ok()?,
         };
         Some(stamp.as_nanosecond())
     }
 
     /// Nanoseconds since the epoch, cut to this format's precision.
+    #[inline]
     fn nanos(self, time: SystemTime) -> i128 {
         let cut = |span: Duration| {
-            span.as_nanos() as i128 - i128::from(span.subsec_nanos() % self.unit())
+            let rest = match self.unit() {
+                // The usual case needs no division.
+                SECOND => span.subsec_nanos(),
+                unit => span.subsec_nanos() % unit,
+            };
+            span.as_nanos() as i128 - i128::from(rest)
         };
         time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|early| -cut(early.duration()), cut)
     }
@@ -113,6 +125,20 @@ impl TimeFormat {
             Self::SecondsOrMilliseconds => "Unix seconds or milliseconds",
         }
     }
+}
+
+/// Reads a number as `str::parse` does, without first checking that the bytes are UTF-8.
+#[inline(always)]
+fn parse_count(text: &[u8]) -> Option<u64> {
+    // So few digits can't overflow.
+    if !(1..=19).contains(&text.len()) || text[0] == b'+' {
+        return std::str::from_utf8(text).ok()?.parse().ok();
+    }
+    let mut count = 0;
+    for byte in text {
+        count = count * 10 + u64::from(char::from(*byte).to_digit(10)?);
+    }
+    Some(count)
 }
 
 fn http_date(stamp: Timestamp) -> Option<String> {
@@ -145,4 +171,22 @@ pub(crate) fn parse_any(text: &str) -> Option<SystemTime> {
         Err(_) => parse_iso(text),
     };
     SystemTime::try_from(time.ok().filter(|time| *time >= Timestamp::UNIX_EPOCH)?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_count;
+
+    #[test]
+    fn a_count_is_read_as_the_standard_library_reads_it() {
+        for start in ["", "+", "++", "-", " ", "0", "/", ":", "é"] {
+            for len in 0..24 {
+                for digits in ["9".repeat(len), "1".repeat(len), "0".repeat(len)] {
+                    for text in [format!("{start}{digits}"), format!("{digits}{start}")] {
+                        assert_eq!(parse_count(text.as_bytes()), text.parse().ok(), "{text}");
+                    }
+                }
+            }
+        }
+    }
 }

@@ -93,7 +93,11 @@ impl Verifier {
         &'a self,
         request: impl Into<Request<'a>>,
     ) -> Result<Delivery<'a>, VerifyError> {
-        let request = request.into();
+        self.check(&request.into())
+    }
+
+    /// Takes the request by reference, since each call that took it by value would copy it.
+    fn check<'a>(&'a self, request: &Request<'a>) -> Result<Delivery<'a>, VerifyError> {
         let now = (self.clock)();
         let passed = check::run(&self.scheme, &self.keys.load(), request, now)?;
         Delivery::new(&self.scheme, &self.keys, request, passed, now)
@@ -102,8 +106,8 @@ impl Verifier {
     /// The answer to a handshake that carries no signature, or none that ties it to this endpoint.
     /// Ask before verifying, which refuses such a request. [`Delivery::handshake`] has the rest.
     pub fn unsigned_handshake(&self, request: Request<'_>) -> Option<http::Response<Vec<u8>>> {
-        if handshakes::refuse_foreign(&self.scheme, request).is_err() {
-            check::run(&self.scheme, &self.keys.load(), request, (self.clock)()).ok()?;
+        if handshakes::refuse_foreign(&self.scheme, &request).is_err() {
+            check::run(&self.scheme, &self.keys.load(), &request, (self.clock)()).ok()?;
             return Some(handshakes::acknowledge(&self.scheme));
         }
         if !handshakes::may_be_unsigned(&self.scheme, request) {

@@ -34,6 +34,7 @@ pub(super) struct Offer {
 
 impl<'a> Evidence<'a> {
     /// Nothing is read yet. The value is large, so it is filled where it lies.
+    #[inline]
     pub(crate) fn new(scheme: &'a Scheme, request: Request<'a>) -> Self {
         Self {
             scheme,
@@ -51,13 +52,14 @@ impl<'a> Evidence<'a> {
     /// Reads the signatures and the values that templates name, and checks their form and age.
     pub(crate) fn gather(&mut self, now: SystemTime) -> Result<(), VerifyError> {
         let scheme = self.scheme;
+        let plan = scheme.plan();
         self.read_lines()?;
-        if scheme.uses_jws() {
+        if plan.uses_jws {
             self.read_token()?.check_lifetime(now)?;
         } else {
             self.read_entries()?;
         }
-        if scheme.ever_signs(&Part::Id) {
+        if plan.ever_signs(&Part::Id) {
             self.id = self.signed(&scheme.event_id, &Part::Id)?.1;
         } else {
             // An unsigned id may be absent, but reading it refuses two that differ. Its parts in
@@ -67,27 +69,27 @@ impl<'a> Evidence<'a> {
                 field.read(self.request)?;
             }
         }
-        if scheme.ever_signs(&Part::Timestamp) {
+        if plan.ever_signs(&Part::Timestamp) {
             self.timestamp = self.fresh_timestamp(now)?;
         }
-        if scheme.ever_signs(&Part::Nonce) {
+        if plan.ever_signs(&Part::Nonce) {
             self.nonce = self.signed(&scheme.nonce, &Part::Nonce)?.1;
         }
         Ok(())
     }
 
+    /// Checks the timestamp, whether or not a template names it.
+    pub(super) fn check_time(&self, now: SystemTime) -> Result<(), VerifyError> {
+        self.fresh_timestamp(now).map(drop)
+    }
+
     /// Reads the timestamp, and checks it against the tolerance.
-    pub(super) fn fresh_timestamp(&self, now: SystemTime) -> Result<Value<'a>, VerifyError> {
+    #[inline(always)]
+    fn fresh_timestamp(&self, now: SystemTime) -> Result<Value<'a>, VerifyError> {
         let scheme = self.scheme;
         let format = scheme.time_format;
         let (field, text) = self.signed(&scheme.timestamp, &Part::Timestamp)?;
-        let sent = format.parse(&text).ok_or_else(|| {
-            let mut problem = format!("should be {}", format.name());
-            if !field.is_in_body() {
-                problem += &format!(", but is \"{}\"", text[..text.len().min(40)].escape_ascii());
-            }
-            VerifyError::malformed(field, problem)
-        })?;
+        let sent = format.parse(&text).ok_or_else(|| unreadable_time(field, format, &text))?;
         format.check_age(sent, now, scheme.tolerance)?;
         let mut templates = scheme.signatures.iter().map(|kind| &kind.template);
         // A forger could move zeros from the end of the value before, and keep the same time.
@@ -112,6 +114,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Reads a value that the signature covers.
+    #[inline(always)]
     pub(super) fn signed(
         &self,
         fields: &'a [Field],
@@ -122,10 +125,7 @@ impl<'a> Evidence<'a> {
             if value.is_empty() {
                 return Err(VerifyError::malformed(field, "is empty"));
             }
-            let kinds = self.scheme.signatures.iter();
-            let time_format = self.scheme.time_format;
-            for separator in kinds.filter_map(|kind| kind.template.separator_of(part, time_format))
-            {
+            for separator in self.scheme.plan().separators_of(part) {
                 if entries::contains(&value, separator) {
                     let problem = format!("contains `{separator}`, which separates signed values");
                     return Err(VerifyError::malformed(field, problem.replace('\n', "\\n")));
@@ -137,15 +137,14 @@ impl<'a> Evidence<'a> {
     }
 
     /// Reads any field, entries and claims included.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&self, field: &Field) -> Result<Option<Value<'a>>, VerifyError> {
         match (&field.0, &self.token) {
+            (Place::Header(name), _) => {
+                Ok(name.only(self.request.headers()).of(field)?.map(Cow::Borrowed))
+            }
             (Place::Entry(prefix), _) => self.entry(field, prefix).map(Some),
-            (Place::Claim(pointer), Some(token)) => Ok(match pointer.as_str() {
-                "" => Some(token.claims.clone().into()),
-                _ => json::text_at(&token.claims, pointer)
-                    .map(|text| text.as_bytes().to_vec().into()),
-            }),
+            (Place::Claim(pointer), Some(token)) => Ok(claim(token, pointer).map(Cow::Owned)),
             _ => field.read(self.request),
         }
     }
@@ -181,6 +180,23 @@ impl<'a> Evidence<'a> {
     }
 }
 
+#[cold]
+fn unreadable_time(field: &Field, format: TimeFormat, text: &[u8]) -> VerifyError {
+    let mut problem = format!("should be {}", format.name());
+    if !field.is_in_body() {
+        problem += &format!(", but is \"{}\"", text[..text.len().min(40)].escape_ascii());
+    }
+    VerifyError::malformed(field, problem)
+}
+
+fn claim(token: &Token, pointer: &str) -> Option<Vec<u8>> {
+    match pointer {
+        "" => Some(token.claims.clone()),
+        _ => json::text_at(&token.claims, pointer).map(|text| text.as_bytes().to_vec()),
+    }
+}
+
+#[inline]
 pub(super) fn at_most(
     limit: usize,
     count: usize,
@@ -190,9 +206,15 @@ pub(super) fn at_most(
     if count <= limit {
         return Ok(());
     }
-    Err(VerifyError::malformed(place, format!("has {count} {unit}; the limit is {limit}")))
+    Err(too_many(limit, count, unit, place))
 }
 
+#[cold]
+fn too_many(limit: usize, count: usize, unit: &str, place: &Field) -> VerifyError {
+    VerifyError::malformed(place, format!("has {count} {unit}; the limit is {limit}"))
+}
+
+#[cold]
 pub(crate) fn missing(fields: &[Field]) -> VerifyError {
     let places: Vec<_> = fields.iter().map(Field::to_string).collect();
     VerifyError::MissingHeader { wanted: places.join(" or ") }

@@ -5,7 +5,6 @@ use std::{iter::once, sync::Arc, time::SystemTime};
 use super::evidence::Evidence;
 use crate::{
     Encoding, Signature,
-    encoding::Decoded,
     jws::Token,
     keys::{Key, Keyring},
     scheme::{Part, Values},
@@ -13,45 +12,31 @@ use crate::{
 
 impl Evidence<'_> {
     /// Offers `wanted` each signature that a live key made, and returns the key of the one it takes.
-    #[inline]
     pub(crate) fn find_match(
         &self,
         ring: &Keyring,
         now: SystemTime,
-        mut wanted: impl FnMut(Decoded) -> bool,
+        mut wanted: impl FnMut(&[u8]) -> bool,
     ) -> Option<Arc<Key>> {
-        let Self { scheme, request, .. } = *self;
+        let scheme = self.scheme;
         if let Some(token) = &self.token {
-            return self.match_token(token, ring, now, wanted);
+            return self.match_token(token, ring, now, &mut wanted);
         }
-        let candidates = scheme.custom_candidates(request);
-        let values = Values {
-            id: &self.id,
-            timestamp: &self.timestamp,
-            nonce: &self.nonce,
-            ..scheme.values(request)
-        };
+        let candidates = scheme.custom_candidates(&self.request);
         for (index, kind) in scheme.signatures.iter().enumerate() {
-            let offers = self.offers.iter().filter(|offer| offer.kind == index);
             let mut keys = self.keys_for(kind, &ring.keys, now).peekable();
-            let is_offered = offers.clone().next().is_some() && keys.peek().is_some();
-            if !(is_offered && scheme.can_use(kind) && kind.applies_to(request)) {
+            let is_offered =
+                self.offers.iter().any(|offer| offer.kind == index) && keys.peek().is_some();
+            if !(is_offered && scheme.can_use(kind) && kind.applies_to(&self.request)) {
                 continue;
             }
-            let Some(derived) = &scheme.derive(&kind.template, request) else { continue };
+            let Some(derived) = scheme.derive(&kind.template, &self.request) else { continue };
             let other_url = scheme.url_as_sent().filter(|_| kind.template.covers(&Part::Url));
             for key in keys {
-                let mut matches = |url, custom| {
-                    let message = Values { url, custom, derived, ..values }.fill(&kind.template);
-                    let offered = offers.clone().filter_map(|offer| {
-                        kind.encoding.decode(&self.lines[offer.line][offer.text.clone()])
-                    });
-                    key.material.find(message, offered).is_some_and(&mut wanted)
-                };
                 for custom in candidates.iter() {
-                    if matches(values.url, custom)
-                        || other_url.is_some_and(|url| matches(url, custom))
-                    {
+                    let mut matches =
+                        |url| self.try_key(key, index, url, custom, &derived, &mut wanted);
+                    if matches(scheme.url().unwrap_or_default()) || other_url.is_some_and(matches) {
                         return Some(key.clone());
                     }
                 }
@@ -60,12 +45,38 @@ impl Evidence<'_> {
         None
     }
 
+    /// Tries one key on the signatures of one kind, with one reading of the signed bytes.
+    #[inline(never)]
+    fn try_key(
+        &self,
+        key: &Key,
+        kind: usize,
+        url: &str,
+        custom: &[u8],
+        derived: &[Vec<u8>],
+        wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> bool {
+        let Signature { template, encoding, .. } = &self.scheme.signatures[kind];
+        let values = Values {
+            id: &self.id,
+            timestamp: &self.timestamp,
+            nonce: &self.nonce,
+            url,
+            custom,
+            derived,
+            ..self.scheme.values(self.request)
+        };
+        let offers = self.offers.iter().filter(move |offer| offer.kind == kind);
+        let offered = offers.map(|offer| &self.lines[offer.line][offer.text.clone()]);
+        key.material.find(values.fill(template), *encoding, offered, wanted)
+    }
+
     fn match_token(
         &self,
         token: &Token,
         ring: &Keyring,
         now: SystemTime,
-        mut wanted: impl FnMut(Decoded) -> bool,
+        wanted: &mut dyn FnMut(&[u8]) -> bool,
     ) -> Option<Arc<Key>> {
         let kind = &self.scheme.signatures[self.offers.first()?.kind];
         let body = if kind.is_detached() { self.request.body() } else { b"" };
@@ -78,11 +89,9 @@ impl Evidence<'_> {
             self.keys_for(kind, &certified, now).chain(self.keys_for(kind, &ring.keys, now));
         keys.find(|key| {
             let message = [&token.signed[..], detached.as_bytes()].into_iter();
+            let signature = once(&token.signature[..]);
             key.may_be(self.key_id())
-                && key
-                    .material
-                    .find(message, once(token.signature[..].into()))
-                    .is_some_and(&mut wanted)
+                && key.material.find(message, Encoding::Plain, signature, &mut *wanted)
         })
         .cloned()
     }

@@ -3,18 +3,20 @@
 #[cfg(feature = "x509")]
 mod chain;
 mod evidence;
+mod matched;
 mod matching;
 mod offers;
 mod requirements;
 
 use std::{borrow::Cow, sync::Arc, time::SystemTime};
 
-pub(crate) use self::evidence::{Evidence, missing};
 use self::requirements::Stage;
+pub(crate) use self::{
+    evidence::{Evidence, missing},
+    matched::Matched,
+};
 use crate::{
-    Field, Request, Scheme, VerifyError,
-    encoding::Decoded,
-    handshakes, json,
+    Field, Request, Scheme, VerifyError, handshakes, json,
     keys::{Key, Keyring},
     scheme::Part,
 };
@@ -27,7 +29,7 @@ const MOST_SIGNED_ITEMS: usize = 5_000;
 pub(crate) struct Passed<'a> {
     pub(crate) key: Arc<Key>,
     /// The signature that matched, if the request has no other.
-    pub(crate) only_signature: Option<Decoded>,
+    pub(crate) only_signature: Option<Matched>,
     /// The event's bytes, where the scheme always wraps them.
     pub(crate) payload: Option<Cow<'a, [u8]>>,
 }
@@ -37,12 +39,23 @@ pub(crate) struct Passed<'a> {
 pub(crate) fn run<'a>(
     scheme: &'a Scheme,
     ring: &Keyring,
-    request: Request<'a>,
+    request: &Request<'a>,
     now: SystemTime,
 ) -> Result<Passed<'a>, VerifyError> {
-    if !scheme.quirks.signs_each_item {
-        return check_signed(scheme, ring, request, now);
+    if scheme.quirks.signs_each_item {
+        check_each_item(scheme, ring, request, now)
+    } else {
+        check_signed(scheme, ring, request, now)
     }
+}
+
+#[inline(never)]
+fn check_each_item<'a>(
+    scheme: &'a Scheme,
+    ring: &Keyring,
+    request: &Request<'a>,
+    now: SystemTime,
+) -> Result<Passed<'a>, VerifyError> {
     let pointer = scheme.batch_pointer().unwrap_or_default();
     let count = json::item_count(request.body(), pointer).unwrap_or(0);
     evidence::at_most(MOST_SIGNED_ITEMS, count, "items", &Field::body())?;
@@ -51,24 +64,23 @@ pub(crate) fn run<'a>(
     }
     let mut passed = Err(missing(&scheme.signatures_in));
     for item in json::items(request.body(), pointer).unwrap_or_default() {
-        passed = Ok(check_signed(scheme, ring, request.with_body(item), now)?);
+        passed = Ok(check_signed(scheme, ring, &request.with_body(item), now)?);
     }
     Ok(Passed { only_signature: None, ..passed? })
 }
 
 /// Checks what one signature covers: a whole request, or an item that has its own.
-#[inline]
 fn check_signed<'a>(
     scheme: &'a Scheme,
     ring: &Keyring,
-    request: Request<'a>,
+    request: &Request<'a>,
     now: SystemTime,
 ) -> Result<Passed<'a>, VerifyError> {
-    let mut evidence = Evidence::new(scheme, request);
+    let mut evidence = Evidence::new(scheme, *request);
     without_keys(&mut evidence, now)?;
     let mut only_signature = None;
     let key = evidence.find_match(ring, now, |signature| {
-        only_signature = (evidence.signatures == 1).then_some(signature);
+        only_signature = (evidence.signatures == 1).then(|| Matched::new(signature));
         true
     });
     let key = match key {
@@ -80,7 +92,7 @@ fn check_signed<'a>(
         evidence.check_requirements(Stage::Digest)?;
     }
     if !scheme.timestamp.is_empty() && !checks_time_early(scheme) {
-        evidence.fresh_timestamp(now)?;
+        evidence.check_time(now)?;
     }
     if handshakes::could_be_crc_token(scheme, request.body()) {
         return Err(evidence.mismatch(ring.live_count(now)));
@@ -95,10 +107,10 @@ pub(crate) fn without_keys(
     evidence: &mut Evidence<'_>,
     now: SystemTime,
 ) -> Result<(), VerifyError> {
-    let Evidence { scheme, request, .. } = *evidence;
+    let scheme = evidence.scheme;
     evidence.gather(now)?;
     if scheme.signs_parsed_json() {
-        refuse_repeats(request.body())?;
+        refuse_repeats(evidence.request.body())?;
     }
     if !scheme.requirements.is_empty() {
         evidence.check_requirements(Stage::Head)?;
@@ -106,9 +118,9 @@ pub(crate) fn without_keys(
     }
     if scheme.publishes_keys() {
         if !scheme.timestamp.is_empty() {
-            evidence.fresh_timestamp(now)?;
+            evidence.check_time(now)?;
         }
-        handshakes::confirmation_url(scheme, request).transpose()?;
+        handshakes::confirmation_url(scheme, evidence.request).transpose()?;
     }
     Ok(())
 }
@@ -120,7 +132,7 @@ pub(crate) fn lacks_only_key(scheme: &Scheme, request: Request<'_>, now: SystemT
     }
     let mut evidence = Evidence::new(scheme, request);
     evidence.gather(now).is_ok()
-        && (scheme.timestamp.is_empty() || evidence.fresh_timestamp(now).is_ok())
+        && (scheme.timestamp.is_empty() || evidence.check_time(now).is_ok())
         && evidence.check_requirements(Stage::Digest).is_ok()
 }
 
@@ -154,6 +166,7 @@ pub(crate) fn head(
 
 /// A time that only the body's signature covers is read after that has matched, so that a forger
 /// can't make us parse JSON. Published keys are the exception: a stale request must fetch nothing.
+#[inline]
 fn checks_time_early(scheme: &Scheme) -> bool {
     scheme.ever_signs(&Part::Timestamp) || scheme.publishes_keys()
 }

@@ -7,11 +7,11 @@ use crate::{Algorithm, Field, VerifyError, entries, jws::Token, scheme::Place};
 
 impl Evidence<'_> {
     pub(super) fn read_lines(&mut self) -> Result<(), VerifyError> {
-        let Self { scheme, request, ref mut lines, .. } = *self;
+        let Self { scheme, ref request, ref mut lines, .. } = *self;
         for field in &scheme.signatures_in {
             match &field.0 {
                 // Clemta repeats its signatures under a second name, and each is checked once.
-                Place::Header(name) => name.each(request, |line| {
+                Place::Header(name) => name.each(request.headers(), |line| {
                     if lines.first().is_none_or(|first| **first != *line) {
                         lines.push(line.into());
                     }
@@ -20,14 +20,14 @@ impl Evidence<'_> {
                     let pairs = form_urlencoded::parse(request.query().unwrap_or("").as_bytes());
                     lines.extend(pairs.map(|(_, value)| value.into_owned().into_bytes().into()));
                 }
-                _ => lines.extend(field.read(request)?),
+                _ => lines.extend(field.read(*request)?),
             }
         }
         if lines.is_empty() {
             return Err(missing(&scheme.signatures_in));
         }
         // A token that holds the event may be as large as a body.
-        if !(scheme.uses_jws() && scheme.wraps_event()) {
+        if !(scheme.wraps_event() && scheme.uses_jws()) {
             let len = lines.iter().map(|line| line.len()).sum();
             at_most(scheme.max_signature_header, len, "bytes", &scheme.signatures_in[0])?;
         }

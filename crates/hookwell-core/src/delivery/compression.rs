@@ -17,7 +17,7 @@ enum Format {
 #[inline]
 pub(super) fn inflate(
     scheme: &Scheme,
-    request: Request<'_>,
+    request: &Request<'_>,
 ) -> Result<Option<Vec<u8>>, VerifyError> {
     match format(scheme, request) {
         Some(format) => read(format, scheme, request.body()),
@@ -26,7 +26,7 @@ pub(super) fn inflate(
 }
 
 #[inline]
-fn format(scheme: &Scheme, request: Request<'_>) -> Option<Format> {
+fn format(scheme: &Scheme, request: &Request<'_>) -> Option<Format> {
     let is_declared = |name: &str| {
         request
             .header("content-encoding")

@@ -15,8 +15,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Algorithm, Fields, Request, Scheme, VerifyError,
-    check::{Evidence, Passed},
-    encoding::Decoded,
+    check::{Evidence, Matched, Passed},
     handshakes,
     keys::{Key, Keyring, is_same_secret},
 };
@@ -28,7 +27,7 @@ pub struct Delivery<'a> {
     request: Request<'a>,
     key: Arc<Key>,
     /// The signature that matched, if the request has no other.
-    only_signature: Option<Decoded>,
+    only_signature: Option<Matched>,
     verified_at: SystemTime,
     event_body: OnceLock<Cow<'a, [u8]>>,
     confirmation_url: OnceLock<Option<String>>,
@@ -40,7 +39,7 @@ impl<'a> Delivery<'a> {
     pub(crate) fn new(
         scheme: &'a Scheme,
         ring: &'a ArcSwap<Keyring>,
-        request: Request<'a>,
+        request: &Request<'a>,
         Passed { key, only_signature, payload }: Passed<'a>,
         verified_at: SystemTime,
     ) -> Result<Self, VerifyError> {
@@ -52,7 +51,7 @@ impl<'a> Delivery<'a> {
         Ok(Self {
             scheme,
             ring,
-            request,
+            request: *request,
             key,
             only_signature,
             verified_at,
@@ -146,8 +145,8 @@ impl<'a> Delivery<'a> {
         if is_bearer || self.key.material.algorithm == Algorithm::Token {
             return Vec::new();
         }
-        if let Some(signature) = &self.only_signature {
-            return vec![Sha256::digest(signature).into()];
+        if let Some(signature) = self.only_signature {
+            return vec![signature.fingerprint()];
         }
         let mut found = Vec::new();
         let mut evidence = Evidence::new(self.scheme, self.request);
@@ -157,7 +156,7 @@ impl<'a> Delivery<'a> {
             ring.keys.push(self.key.clone());
             ring.keys.extend(self.ring.load().keys.iter().cloned());
             evidence.find_match(&ring, self.verified_at, |signature| {
-                let fingerprint = Sha256::digest(signature).into();
+                let fingerprint = Matched::new(signature).fingerprint();
                 if !found.contains(&fingerprint) {
                     found.push(fingerprint);
                 }

@@ -15,6 +15,6 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub(super) fn passes(self) -> bool {
-        check::run(self.scheme, self.keys, self.request, self.now).is_ok()
+        check::run(self.scheme, self.keys, &self.request, self.now).is_ok()
     }
 }

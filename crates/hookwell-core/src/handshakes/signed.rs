@@ -47,7 +47,11 @@ pub(crate) fn acknowledge(scheme: &Scheme) -> Response {
 
 /// Refuses a handshake that doesn't name us. Any customer of the provider can have one signed.
 #[inline]
-pub(crate) fn refuse_foreign(scheme: &Scheme, request: Request<'_>) -> Result<(), VerifyError> {
+pub(crate) fn refuse_foreign(scheme: &Scheme, request: &Request<'_>) -> Result<(), VerifyError> {
+    if scheme.requirements.is_empty() { Ok(()) } else { check_waived(scheme, *request) }
+}
+
+fn check_waived(scheme: &Scheme, request: Request<'_>) -> Result<(), VerifyError> {
     for requirement in &scheme.requirements {
         if !requirement.is_waived.is_some_and(|is_waived| is_waived(request)) {
             continue;

@@ -132,6 +132,7 @@ fn crc_token(request: Request<'_>, keys: &[Arc<Key>]) -> Option<Response> {
 }
 
 /// Whether anyone could have got a signature for `body`, by sending it as a `crc_token`.
+#[inline]
 pub(crate) fn could_be_crc_token(scheme: &Scheme, body: &[u8]) -> bool {
     scheme.handshakes.iter().any(|handshake| matches!(handshake.0, Kind::CrcToken {}))
         && is_crc_token(body)

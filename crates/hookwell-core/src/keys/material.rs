@@ -1,6 +1,13 @@
 //! Keys in ready form, whatever their algorithm.
 
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::{
+    EagerHash, KeyInit,
+    block_api::HmacCore,
+    digest::{
+        Output,
+        block_api::{Buffer, FixedOutputCore, UpdateCore},
+    },
+};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
@@ -10,7 +17,10 @@ use super::ecdsa::P256;
 use super::ed25519::Ed25519;
 #[cfg(feature = "rsa")]
 use super::rsa::Rsa;
-use crate::{Algorithm, Scheme, encoding::Decoded};
+use crate::{
+    Algorithm, Encoding, Scheme,
+    encoding::{Decoded, TagBuffer},
+};
 
 /// A key as it was decoded. A public or private key is in any form that its algorithm reads.
 pub(crate) enum KeyBytes {
@@ -28,11 +38,11 @@ pub(crate) struct Material {
 }
 
 enum State {
-    HmacSha256(Hmac<Sha256>),
-    HmacSha384(Hmac<Sha384>),
-    HmacSha512(Hmac<Sha512>),
+    HmacSha256(HmacCore<Sha256>),
+    HmacSha384(HmacCore<Sha384>),
+    HmacSha512(HmacCore<Sha512>),
     #[cfg(feature = "sha1")]
-    HmacSha1(Hmac<sha1::Sha1>),
+    HmacSha1(HmacCore<sha1::Sha1>),
     KeyedSha256,
     #[cfg(feature = "sha1")]
     KeyedSha1,
@@ -104,12 +114,36 @@ impl Material {
         Ok(Self { algorithm, bytes, state })
     }
 
-    /// Looks among `signatures` for one over `message`, and returns bytes that identify it.
+    /// Looks among `signatures` for one over `message`, and returns whether `wanted` takes the bytes
+    /// that identify it.
     ///
     /// The message is hashed once, however many signatures there are. The exception is plain
     /// Ed25519, whose hash starts with a part of the signature.
     #[inline]
-    pub(crate) fn find<'m>(
+    pub(crate) fn find<'m, 's>(
+        &self,
+        mut message: impl Iterator<Item = &'m [u8]>,
+        encoding: Encoding,
+        signatures: impl Iterator<Item = &'s [u8]>,
+        wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> bool {
+        let (mut ours, mut theirs) = ([0; _], [0; _]);
+        let Some(ours) = self.tag(&mut message, &mut ours) else {
+            let decoded = signatures.filter_map(|text| encoding.decode_long(text));
+            let found = self.find_without_tag(message, decoded.map(Decoded::from_vec));
+            return found.is_some_and(|signature| wanted(&signature));
+        };
+        for text in signatures {
+            if encoding.decode_tag(text, &mut theirs).is_some_and(|tag| is_same_tag(tag, ours)) {
+                return wanted(ours);
+            }
+        }
+        false
+    }
+
+    // Kept apart, so that the usual check doesn't pay for this one's stack.
+    #[inline(never)]
+    fn find_without_tag<'m>(
         &self,
         message: impl Iterator<Item = &'m [u8]>,
         mut signatures: impl Iterator<Item = Decoded>,
@@ -121,31 +155,46 @@ impl Material {
             #[cfg(feature = "rsa")]
             State::Rsa(key) => key.find(message, signatures),
             State::Token => signatures.find(|token| is_same_secret(token, &self.bytes)),
-            _ => {
-                let wanted = self.sign(message)?;
-                signatures.find(|signature| is_same_tag(signature, &wanted))
-            }
+            _ => None,
         }
+    }
+
+    /// The MAC or keyed digest of `message`. `None`, with nothing read, for any other algorithm.
+    #[inline(always)]
+    fn tag<'m, 't>(
+        &self,
+        message: impl Iterator<Item = &'m [u8]>,
+        out: &'t mut TagBuffer,
+    ) -> Option<&'t [u8]> {
+        let mut keep = |tag: &[u8]| {
+            out[..tag.len()].copy_from_slice(tag);
+            tag.len()
+        };
+        let len = match &self.state {
+            State::HmacSha256(ready) => keep(&mac(ready, message)),
+            State::HmacSha384(ready) => keep(&mac(ready, message)),
+            State::HmacSha512(ready) => keep(&mac(ready, message)),
+            #[cfg(feature = "sha1")]
+            State::HmacSha1(ready) => keep(&mac(ready, message)),
+            State::KeyedSha256 => keep(&digest::<Sha256>(message, &self.bytes)),
+            #[cfg(feature = "sha1")]
+            State::KeyedSha1 => keep(&digest::<sha1::Sha1>(message, &self.bytes)),
+            _ => return None,
+        };
+        Some(&out[..len])
     }
 
     /// `None` for a public key.
     pub(crate) fn sign<'m>(&self, message: impl Iterator<Item = &'m [u8]>) -> Option<Decoded> {
-        Some(match &self.state {
-            State::HmacSha256(ready) => mac(ready, message),
-            State::HmacSha384(ready) => mac(ready, message),
-            State::HmacSha512(ready) => mac(ready, message),
-            #[cfg(feature = "sha1")]
-            State::HmacSha1(ready) => mac(ready, message),
-            State::KeyedSha256 => digest::<Sha256>(message, &self.bytes),
-            #[cfg(feature = "sha1")]
-            State::KeyedSha1 => digest::<sha1::Sha1>(message, &self.bytes),
-            State::Ed25519(key) => key.sign(&self.whole(message))?,
+        match &self.state {
+            State::Ed25519(key) => key.sign(&self.whole(message)),
             #[cfg(feature = "p256")]
-            State::P256(key) => key.sign(&self.ecdsa_digest(message))?,
+            State::P256(key) => key.sign(&self.ecdsa_digest(message)),
             #[cfg(feature = "rsa")]
-            State::Rsa(key) => key.sign(message)?,
-            State::Token => self.bytes.as_slice().into(),
-        })
+            State::Rsa(key) => key.sign(message),
+            State::Token => Some(self.bytes.as_slice().into()),
+            _ => self.tag(message, &mut [0; _]).map(Decoded::from_slice),
+        }
     }
 
     /// The id that a signer gives this key in a token or a certificate's address. It is empty for
@@ -193,31 +242,42 @@ pub(crate) fn is_same_secret(a: &[u8], b: &[u8]) -> bool {
 }
 
 /// Compares in constant time, and by words, since `subtle` puts a barrier after each item.
+#[inline]
 fn is_same_tag(a: &[u8], b: &[u8]) -> bool {
     if a.len() != b.len() {
         return false;
     }
     let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks(), b.as_chunks());
-    let mut is_same = a_rest.ct_eq(b_rest);
+    let mut is_same = a_rest.ct_eq(b_rest).unwrap_u8();
     for (a, b) in a_words.iter().zip(b_words) {
-        is_same &= u64::from_ne_bytes(*a).ct_eq(&u64::from_ne_bytes(*b));
+        is_same &= u128::from_ne_bytes(*a).ct_eq(&u128::from_ne_bytes(*b)).unwrap_u8();
     }
-    is_same.into()
+    is_same == 1
 }
 
 fn keyed<M: KeyInit>(key: &[u8]) -> M {
     M::new_from_slice(key).expect("HMAC takes a key of any length")
 }
 
-#[inline]
-fn mac<'m>(ready: &(impl Mac + Clone), message: impl Iterator<Item = &'m [u8]>) -> Decoded {
+/// Uses the crate's block interface, since `Hmac` moves its state and its buffer twice to finish.
+/// Both are wiped when dropped.
+#[inline(never)]
+fn mac<'m, D: EagerHash>(
+    ready: &HmacCore<D>,
+    message: impl Iterator<Item = &'m [u8]>,
+) -> Output<HmacCore<D>> {
     #[cfg(test)]
     tests::HASHES.set(tests::HASHES.get() + 1);
-    let mut mac = ready.clone();
-    message.for_each(|piece| mac.update(piece));
-    Decoded::from_slice(&mac.finalize().into_bytes())
+    let (mut state, mut buffer) = (ready.clone(), Buffer::<HmacCore<D>>::default());
+    for piece in message {
+        buffer.digest_blocks(piece, |blocks| state.update_blocks(blocks));
+    }
+    let mut tag = Output::<HmacCore<D>>::default();
+    state.finalize_fixed_core(&mut buffer, &mut tag);
+    tag
 }
 
+#[inline(never)]
 fn digest<'m, D: Digest>(message: impl Iterator<Item = &'m [u8]>, suffix: &[u8]) -> Decoded {
     #[cfg(test)]
     tests::HASHES.set(tests::HASHES.get() + 1);
@@ -225,7 +285,7 @@ fn digest<'m, D: Digest>(message: impl Iterator<Item = &'m [u8]>, suffix: &[u8])
 }
 
 pub(crate) fn hmac_sha256(key: &[u8], message: &[u8]) -> Decoded {
-    mac(&keyed::<Hmac<Sha256>>(key), std::iter::once(message))
+    Decoded::from_slice(&mac::<Sha256>(&keyed(key), std::iter::once(message)))
 }
 
 #[cfg(test)]

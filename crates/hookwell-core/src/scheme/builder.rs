@@ -57,6 +57,7 @@ impl Scheme {
             url: None,
             endpoint_id: None,
             verify_token: None,
+            plan: Default::default(),
         }))
     }
 

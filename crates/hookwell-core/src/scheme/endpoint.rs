@@ -130,10 +130,12 @@ impl Scheme {
         self.requirements.iter().filter(|requirement| self.meets(&requirement.only_if))
     }
 
+    #[inline]
     pub(crate) fn url(&self) -> Option<&str> {
         self.url.as_ref().map(Secret::text)
     }
 
+    #[inline]
     pub(crate) fn url_as_sent(&self) -> Option<&str> {
         self.url_as_sent.as_ref().map(Secret::text)
     }

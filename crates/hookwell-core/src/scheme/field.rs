@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::function::Function;
-use crate::{Request, VerifyError, encoding::decode_wrapped_base64, form, json};
+use crate::{Headers, Request, VerifyError, encoding::decode_wrapped_base64, form, json};
 
 /// The place of one value in a request.
 ///
@@ -57,10 +57,19 @@ impl From<String> for Name {
 
 impl Name {
     /// Calls `visit` with each of the header's lines, trimmed.
-    pub(crate) fn each<'a>(&self, request: Request<'a>, mut visit: impl FnMut(&'a [u8])) {
+    #[inline]
+    pub(crate) fn each<'a>(&self, headers: &'a dyn Headers, mut visit: impl FnMut(&'a [u8])) {
         if let Some(name) = &self.parsed {
-            request.headers().each_parsed(name, &mut |line| visit(line.trim_ascii()));
+            headers.each_parsed(name, &mut |line| visit(line.trim_ascii()));
         }
+    }
+
+    /// The header's one value.
+    #[inline]
+    pub(crate) fn only<'a>(&self, headers: &'a dyn Headers) -> Only<'a> {
+        let mut only = Only::default();
+        self.each(headers, |line| only.add(line));
+        only
     }
 }
 
@@ -174,9 +183,7 @@ impl Field {
         let body = request.body();
         let text = match &self.0 {
             Place::Header(name) => {
-                let mut only = Only::default();
-                name.each(request, |line| only.add(line));
-                return Ok(only.of(self)?.map(Cow::Borrowed));
+                return Ok(name.only(request.headers()).of(self)?.map(Cow::Borrowed));
             }
             Place::Entry(_) | Place::Claim(_) => None,
             Place::Json(pointer) => json::text_at(body, pointer),
@@ -222,6 +229,7 @@ pub(crate) struct Only<'a> {
 }
 
 impl<'a> Only<'a> {
+    #[inline]
     pub(crate) fn add(&mut self, value: &'a [u8]) {
         match self.first {
             None => self.first = Some(value),
@@ -229,6 +237,7 @@ impl<'a> Only<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn of(self, field: &Field) -> Result<Option<&'a [u8]>, VerifyError> {
         if self.differs {
             return Err(VerifyError::malformed(field, "is given twice, with different values"));

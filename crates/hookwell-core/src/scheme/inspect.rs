@@ -2,20 +2,22 @@
 
 use std::borrow::Cow;
 
-use super::{Field, Part, Place, Scheme, Signature};
+use super::{Part, Plan, Scheme, Signature};
 use crate::{Encoding, Request, form};
 
 impl Scheme {
+    #[inline]
+    pub(crate) fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| Plan::new(self))
+    }
+
+    #[inline]
     pub(crate) fn ever_signs(&self, part: &Part) -> bool {
-        self.signatures.iter().any(|signature| signature.template.covers(part))
+        self.plan().ever_signs(part)
     }
 
     pub(crate) fn has_public_key(&self) -> bool {
-        self.signatures.iter().any(|signature| signature.algorithm.has_public_key())
-    }
-
-    pub(crate) fn always_signs(&self, part: &Part) -> bool {
-        self.signatures.iter().all(|signature| signature.template.covers(part))
+        self.plan().has_public_key
     }
 
     /// The kinds of signature that this endpoint's settings allow.
@@ -29,13 +31,13 @@ impl Scheme {
 
     /// Whether signatures come as tokens, which can't stand beside other kinds.
     pub(crate) fn uses_jws(&self) -> bool {
-        self.signatures.first().is_some_and(|signature| signature.encoding == Encoding::Jws)
+        self.plan().uses_jws
     }
 
     /// Whether the signature is in a JSON body, and covers values that are parsed out of it.
+    #[inline]
     pub fn signs_parsed_json(&self) -> bool {
-        matches!(self.signatures_in.first(), Some(Field(Place::Json(_))))
-            && (self.uses_jws() || self.signatures.iter().any(|kind| kind.template.has_lines()))
+        self.plan().signs_parsed_json
     }
 
     pub(crate) fn uses_basic(&self) -> bool {

@@ -12,6 +12,7 @@ mod help;
 mod inspect;
 mod key_format;
 mod key_source;
+mod plan;
 mod preset;
 mod query;
 mod quirks;
@@ -25,6 +26,7 @@ mod values;
 
 use std::{
     ops::{Deref, DerefMut},
+    sync::OnceLock,
     time::Duration,
 };
 
@@ -45,10 +47,10 @@ pub(crate) use self::{
     template::Part,
     values::Values,
 };
-use self::{function::Function, quirks::Quirks};
+use self::{function::Function, plan::Plan, quirks::Quirks};
 #[cfg(feature = "x509")]
 pub(crate) use self::{key_source::Chain, values::sns_host};
-use crate::{Request, TimeFormat, secret::Secret};
+use crate::{Headers, Request, TimeFormat, secret::Secret};
 
 /// How one provider signs and identifies its deliveries.
 ///
@@ -129,6 +131,8 @@ pub struct Description {
     pub(crate) max_body: usize,
     pub(crate) max_signatures: usize,
     pub(crate) max_signature_header: usize,
+
+    plan: OnceLock<Plan>,
 }
 
 impl Deref for Scheme {
@@ -139,8 +143,10 @@ impl Deref for Scheme {
     }
 }
 
+/// Every change goes through here, so a plan is never out of date.
 impl DerefMut for Scheme {
     fn deref_mut(&mut self) -> &mut Description {
+        self.0.plan.take();
         &mut self.0
     }
 }
@@ -203,13 +209,7 @@ impl Scheme {
 
     /// Whether the signature covers the event id.
     pub fn signs_id(&self) -> bool {
-        let is_signed = |field: &Field| {
-            (field.is_in_body() && self.signs_body())
-                || self.signatures.iter().all(|kind| kind.signs_member(field))
-        };
-        self.always_signs(&Part::Id)
-            || self.quirks.id_in_custom_part
-            || (!self.event_id.is_empty() && self.event_id.iter().all(is_signed))
+        self.plan().signs_id
     }
 
     /// Whether the signature covers the body.
@@ -285,13 +285,21 @@ impl Scheme {
         self.max_body
     }
 
-    /// The headers worth keeping with an event. A signature or a token is never among them.
+    /// The headers worth keeping with an event, each once. A signature or a token is never among
+    /// them.
     pub fn kept_headers(&self) -> impl Iterator<Item = &str> {
-        [&self.event_id, &self.event_type, &self.timestamp, &self.created_at, &self.test_flag]
-            .into_iter()
-            .flatten()
-            .flat_map(Field::parts)
-            .filter_map(Field::header_name)
-            .chain(self.kept_headers.iter().map(String::as_str))
+        self.plan().kept_headers.iter().map(|name| name.text.as_str())
+    }
+
+    /// Calls `visit` with the name and the trimmed value of each line of the
+    /// [kept headers](Self::kept_headers).
+    pub fn each_kept_header<'a>(
+        &self,
+        headers: &'a dyn Headers,
+        mut visit: impl FnMut(&str, &'a [u8]),
+    ) {
+        for name in &self.plan().kept_headers {
+            name.each(headers, |value| visit(&name.text, value));
+        }
     }
 }

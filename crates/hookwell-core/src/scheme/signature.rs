@@ -82,10 +82,11 @@ impl Signature {
         Self { condition: Some(Condition { when, equals: equals.into() }), ..self }
     }
 
-    pub(crate) fn applies_to(&self, request: Request<'_>) -> bool {
+    #[inline]
+    pub(crate) fn applies_to(&self, request: &Request<'_>) -> bool {
         self.condition
             .as_ref()
-            .is_none_or(|condition| condition.when.reads(request, &condition.equals))
+            .is_none_or(|condition| condition.when.reads(*request, &condition.equals))
     }
 
     /// Whether a `{line:…}` of the template signs `field`.

@@ -59,7 +59,7 @@ impl Derived {
 }
 
 impl Part {
-    fn bit(&self) -> u8 {
+    pub(super) fn bit(&self) -> u8 {
         match self {
             Self::Text(_) | Self::Derived(_) | Self::Unknown(_) => 0,
             Self::Id => 1,
@@ -79,7 +79,7 @@ impl Part {
 pub(crate) struct Template {
     pub(crate) parts: Vec<Part>,
     /// The values that it names, as a set, since every check asks several times.
-    covered: u8,
+    pub(super) covered: u8,
     /// The derived parts, in order.
     pub(crate) derived: Vec<Derived>,
     /// What follows `{id}`, and what follows `{nonce}`.

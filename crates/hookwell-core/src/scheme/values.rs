@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use sha2::{Digest, Sha256};
 
 use super::{
-    Scheme,
+    CustomPart, Function, Scheme,
     template::{Derived, Part, Template},
 };
 use crate::{Request, json};
@@ -27,7 +27,8 @@ pub(crate) struct Values<'a> {
 
 impl<'a> Values<'a> {
     /// The signed bytes in pieces, so that a body is hashed where it lies.
-    pub(crate) fn fill(self, template: &'a Template) -> impl Iterator<Item = &'a [u8]> {
+    #[inline]
+    pub(crate) fn fill(&self, template: &'a Template) -> impl Iterator<Item = &'a [u8]> {
         let mut derived = self.derived.iter();
         template.parts.iter().map(move |part| match part {
             Part::Text(text) | Part::Unknown(text) => text.as_bytes(),
@@ -63,51 +64,65 @@ impl Scheme {
 
     /// What `{custom}` may stand for. Without it there is one empty candidate and no allocation.
     #[inline]
-    pub(crate) fn custom_candidates(&self, request: Request<'_>) -> Cow<'static, [Vec<u8>]> {
+    pub(crate) fn custom_candidates(&self, request: &Request<'_>) -> Cow<'static, [Vec<u8>]> {
         static NONE: [Vec<u8>; 1] = [Vec::new()];
-        let Some(part) = &self.custom_part else { return Cow::Borrowed(&NONE) };
+        match &self.custom_part {
+            Some(part) => self.compute_candidates(part, *request).into(),
+            None => Cow::Borrowed(&NONE),
+        }
+    }
+
+    fn compute_candidates(
+        &self,
+        part: &Function<CustomPart>,
+        request: Request<'_>,
+    ) -> Vec<Vec<u8>> {
         let mut candidates = (part.0)(self.url().unwrap_or_default(), request);
         for other in self.url_as_sent().map_or_else(Vec::new, |url| (part.0)(url, request)) {
             if !candidates.contains(&other) {
                 candidates.push(other);
             }
         }
-        candidates.into()
+        candidates
     }
 
     /// Works out the template's derived parts. `None` if the request can't supply one.
-    #[inline]
-    pub(crate) fn derive(&self, template: &Template, request: Request<'_>) -> Option<Vec<Vec<u8>>> {
-        let body = request.body();
+    #[inline(always)]
+    pub(crate) fn derive(
+        &self,
+        template: &Template,
+        request: &Request<'_>,
+    ) -> Option<Vec<Vec<u8>>> {
         let mut values = Vec::new();
         for derived in &template.derived {
-            values.push(match derived {
-                Derived::Payload => self.payload_in(request)?.into_owned(),
-                Derived::BodySha256(None) => Sha256::digest(body).to_vec(),
-                Derived::BodySha256(Some(encoding)) => {
-                    encoding.encode(&Sha256::digest(body)).into()
-                }
-                #[cfg(feature = "x509")]
-                Derived::BodyCrc32 => crc32fast::hash(body).to_string().into(),
-                Derived::Setting(name) => self.setting(name)?.into(),
-                Derived::SnsHost => sns_host(self.setting("topic_arn")?)?.into(),
-                Derived::Line { name, is_optional } => {
-                    line(body, name, *is_optional, values.is_empty())?.into()
-                }
-            });
+            values.push(self.derive_one(derived, *request, values.is_empty())?);
         }
         Some(values)
     }
 
+    fn derive_one(&self, part: &Derived, request: Request<'_>, is_first: bool) -> Option<Vec<u8>> {
+        let body = request.body();
+        Some(match part {
+            Derived::Payload => self.payload_in(request)?.into_owned(),
+            Derived::BodySha256(None) => Sha256::digest(body).to_vec(),
+            Derived::BodySha256(Some(encoding)) => encoding.encode(&Sha256::digest(body)).into(),
+            #[cfg(feature = "x509")]
+            Derived::BodyCrc32 => crc32fast::hash(body).to_string().into(),
+            Derived::Setting(name) => self.setting(name)?.into(),
+            Derived::SnsHost => sns_host(self.setting("topic_arn")?)?.into(),
+            Derived::Line { name, is_optional } => line(body, name, *is_optional, is_first)?.into(),
+        })
+    }
+
     /// Each text that a requirement's template may stand for.
     pub(crate) fn texts(&self, template: &Template, request: Request<'_>) -> Vec<Vec<u8>> {
-        let Some(derived) = &self.derive(template, request) else { return Vec::new() };
+        let Some(derived) = &self.derive(template, &request) else { return Vec::new() };
         let text = |custom: &Vec<u8>| {
             let values = Values { derived, custom, ..self.values(request) };
             values.fill(template).collect::<Vec<_>>().concat()
         };
         if template.covers(&Part::Custom) {
-            return self.custom_candidates(request).iter().map(text).collect();
+            return self.custom_candidates(&request).iter().map(text).collect();
         }
         let text = text(&Vec::new());
         let mut settings = template.settings().filter_map(|name| self.declared(name));

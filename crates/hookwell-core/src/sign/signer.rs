@@ -189,7 +189,7 @@ impl Signer {
     fn name_key_and_algorithm(&self, draft: &mut Draft<'_>) -> Result<(), SignError> {
         let scheme = &self.scheme;
         let request = draft.request();
-        if !self.kinds(&self.keys).any(|(kind, _)| kind.applies_to(request))
+        if !self.kinds(&self.keys).any(|(kind, _)| kind.applies_to(&request))
             && let Some(condition) =
                 self.kinds(&self.keys).find_map(|(kind, _)| kind.condition.as_ref())
         {
@@ -218,7 +218,7 @@ impl Signer {
         let scheme = &self.scheme;
         let request = draft.request();
         let unfit = || SignError("its URL or its body lacks what the scheme signs".into());
-        let candidates = scheme.custom_candidates(request);
+        let candidates = scheme.custom_candidates(&request);
         let signed_id = scheme.event_id.iter().filter(|_| scheme.ever_signs(&Part::Id));
         let id = signed_id.filter_map(|field| field.read(request).ok()?).next();
         let values = Values {
@@ -235,9 +235,9 @@ impl Signer {
             || scheme.timestamp.iter().any(|field| matches!(field.0, Place::Entry(_)));
         let keys = self.keys.chunk_by(|a, b| a.position == b.position);
         let usable =
-            keys.filter_map(|forms| self.kinds(forms).find(|(kind, _)| kind.applies_to(request)));
+            keys.filter_map(|forms| self.kinds(forms).find(|(kind, _)| kind.applies_to(&request)));
         let sign = |(kind, key): (&Signature, &Key)| {
-            let derived = &scheme.derive(&kind.template, request)?;
+            let derived = &scheme.derive(&kind.template, &request)?;
             let signature = key.material.sign(Values { derived, ..values }.fill(&kind.template))?;
             Some(kind.prefix.clone() + &kind.encoding.encode(&signature))
         };
