@@ -37,7 +37,17 @@ impl<'a> Head<'a> {
 
     /// The request with its method and query, and an empty body to [replace](Request::with_body).
     pub fn request(&self) -> Request<'_> {
-        Request::new(self, &[]).with_method(self.method).with_target(self.target)
+        self.request_with(self)
+    }
+
+    /// The header lines in a list. A receiver looks for about ten names, and a pass over this is
+    /// far quicker than one over actix-web's hash table.
+    pub(crate) fn lines(&self) -> Vec<(&'a str, &'a [u8])> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect()
+    }
+
+    pub(crate) fn request_with(&self, headers: &'a dyn Headers) -> Request<'a> {
+        Request::new(headers, &[]).with_method(self.method).with_target(self.target)
     }
 }
 

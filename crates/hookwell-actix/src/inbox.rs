@@ -54,7 +54,9 @@ impl Handler<(HttpRequest, Payload)> for InboxService {
         let Self { inbox, receiver } = self.clone();
         Box::pin(async move {
             let_body_arrive().await;
-            response(adapter::store(&receiver, &*inbox, Head::of(&request).request(), body).await)
+            let head = Head::of(&request);
+            let lines = head.lines();
+            response(adapter::store(&receiver, &*inbox, head.request_with(&lines), body).await)
         })
     }
 }

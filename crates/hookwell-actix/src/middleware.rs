@@ -88,8 +88,8 @@ where
             let_body_arrive().await;
             // These are the bytes on the wire, since only actix-web's extractors decompress.
             let body = request.take_payload();
-            let admitted =
-                adapter::admit(receiver, Head::of(request.request()).request(), body).await;
+            let head = Head::of(request.request());
+            let admitted = adapter::admit(receiver, head.request_with(&head.lines()), body).await;
             let admitted = match admitted {
                 Ok(admitted) => admitted,
                 Err(answer) => {

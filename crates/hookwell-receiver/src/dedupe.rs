@@ -3,7 +3,7 @@
 use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
@@ -11,6 +11,7 @@ use crate::{
     Event,
     lease::{LeaseEnd, StoreSettings},
     store::{Claim, DedupeStore, Fence, Key, Lease, StoreError},
+    timeout::within,
 };
 
 /// A dedupe store and its settings. Functions that take one also take a store, with the defaults.
@@ -140,15 +141,24 @@ impl Dedupe {
         event: &Event,
         handler: impl Future<Output = Result<T, E>>,
     ) -> Result<Result<T, E>, RunError> {
+        self.run_pinned(event, Box::pin(handler)).await
+    }
+
+    /// [`run`](Self::run), for a handler that is boxed already.
+    pub(crate) async fn run_pinned<T, E>(
+        &self,
+        event: &Event,
+        handler: impl Future<Output = Result<T, E>> + Unpin,
+    ) -> Result<Result<T, E>, RunError> {
         // The run is counted first, so that `drain` waits for every run that passes the next line.
         let _running = self.running.token();
         if self.is_draining() {
             return Err(RunError::Draining);
         }
         // The timeout owns the handler, so a cancelled one has dropped its locks before the release.
-        let handler = AssertUnwindSafe(Box::pin(handler)).catch_unwind();
+        let handler = AssertUnwindSafe(handler).catch_unwind();
         let guarded = async {
-            match timeout(self.settings.handler_timeout, handler).await {
+            match within(self.settings.handler_timeout, handler).await {
                 Ok(Ok(result)) => Ok(result),
                 Ok(Err(_)) => Err(RunError::Panicked),
                 Err(_) => Err(RunError::TimedOut),
@@ -168,11 +178,14 @@ impl Dedupe {
             Claim::Done => return Err(RunError::Duplicate),
             Claim::LookAlike => return Err(RunError::LookAlike),
         }
+        // Boxed when first polled, which is only once the handler waits.
+        let lease_end =
+            async { Box::pin(self.settings.keep_lease(|| store.renew(&lease), asked_at)).await };
         let result = tokio::select! {
             // A handler that has finished is recorded, even if its lease has run out.
             biased;
             result = guarded => result,
-            end = self.settings.keep_lease(|| store.renew(&lease), asked_at) => match end {
+            end = lease_end => match end {
                 LeaseEnd::TakenOver => {
                     tracing::warn!("another run took the event over, so this one was cancelled");
                     return Err(RunError::InFlight);
@@ -184,7 +197,7 @@ impl Dedupe {
             }
         };
         if let Ok(Ok(_)) = result {
-            self.complete(store, lease).await;
+            self.complete(store, &lease).await;
         } else if let Err(error) = self.settings.call(store.release(&lease)).await {
             tracing::warn!(%error, "can't release the claim; it ends with its lease");
         }
@@ -193,14 +206,15 @@ impl Dedupe {
 
     /// Records the event as done. If the store fails, a task keeps trying and the caller still
     /// reports success, since an error would make the sender repeat finished work.
-    async fn complete(&self, store: &Arc<dyn DedupeStore>, lease: Lease) {
+    async fn complete(&self, store: &Arc<dyn DedupeStore>, lease: &Lease) {
         let report = |result| match result {
             Ok(Fence::Held) => {}
             Ok(Fence::Lost) => tracing::warn!("the handler finished after its lease had ended"),
             Err(error) => tracing::error!(%error, "the event is done, but a duplicate would run"),
         };
-        match self.settings.call(store.complete(&lease)).await {
+        match self.settings.call(store.complete(lease)).await {
             Err(error) if error.is_transient() => {
+                let lease = lease.clone();
                 let (Self { settings, draining, .. }, store) = (self.clone(), store.clone());
                 let retries = async move {
                     let give_up = draining.cancelled().then(|()| sleep(settings.store_timeout));

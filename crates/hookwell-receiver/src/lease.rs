@@ -1,10 +1,13 @@
 //! Calling a store and keeping a lease, the same way inline and in an inbox.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::store::{Fence, RETENTION, StoreError};
+use crate::{
+    store::{Fence, RETENTION, StoreError},
+    timeout::within,
+};
 
 /// The longest wait before a failed store call is sent again.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -51,7 +54,7 @@ impl StoreSettings {
         &self,
         call: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {
-        let result = timeout(self.store_timeout, call).await.unwrap_or_else(|_| {
+        let result = within(self.store_timeout, pin!(call)).await.unwrap_or_else(|_| {
             Err(StoreError::transient(format!(
                 "the store gave no answer in {:?}",
                 self.store_timeout
@@ -108,7 +111,7 @@ impl StoreSettings {
         write: impl Fn() -> F,
         give_up: impl Future<Output = ()>,
     ) -> Result<T, StoreError> {
-        let mut give_up = std::pin::pin!(give_up);
+        let mut give_up = pin!(give_up);
         loop {
             let error = match self.call(write()).await {
                 Err(error) if error.is_transient() => error,

@@ -17,6 +17,7 @@ mod receiver;
 mod selector;
 pub mod source;
 pub mod store;
+mod timeout;
 
 pub use dedupe::{Dedupe, RunError};
 pub use event::{ByType, DecodeError, Event, Payload, Raw};

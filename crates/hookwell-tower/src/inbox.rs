@@ -62,8 +62,8 @@ impl<B: Body + Send + 'static> Service<Request<B>> for InboxService {
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let Self { inbox, receiver } = self.clone();
+        let (parts, body) = request.into_parts();
         Box::pin(async move {
-            let (parts, body) = request.into_parts();
             Ok(adapter::store(&receiver, &*inbox, head(&parts), chunks(body)).await.map(Full::new))
         })
     }

@@ -4,10 +4,14 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use hookwell_receiver::{Answer, Receiver, adapter};
+use hookwell_receiver::{
+    Answer, Receiver,
+    adapter::{self, Admitted},
+};
 use http::{
     HeaderValue, Request, Response,
     header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
+    request::Parts,
 };
 use http_body::Body;
 use http_body_util::{Either, Full};
@@ -83,39 +87,53 @@ where
     fn call(&mut self, request: Request<B>) -> Self::Future {
         // `poll_ready` was called on the original route, so this request takes that one.
         let clone = self.route.clone();
-        let mut route = std::mem::replace(&mut self.route, clone);
+        let route = std::mem::replace(&mut self.route, clone);
         let receiver = self.receiver.clone();
+        let (parts, body) = request.into_parts();
         Box::pin(async move {
-            let (mut parts, body) = request.into_parts();
-            let admitted = match adapter::admit(receiver, head(&parts), chunks(body)).await {
-                Ok(admitted) => admitted,
+            let running = match adapter::admit(receiver, head(&parts), chunks(body)).await {
+                Ok(admitted) => run(admitted, route, parts),
                 Err(answer) => return Ok(own(answer)),
             };
-            let body = admitted.body();
-            if admitted.is_unwrapped() {
-                parts.headers.remove(CONTENT_ENCODING);
-                parts.headers.insert(CONTENT_LENGTH, body.len().into());
-            }
-            if let Some(content_type) = admitted.content_type() {
-                parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-            }
-            parts.extensions.insert(admitted.event());
-            #[cfg_attr(not(feature = "axum"), expect(unused_mut))]
-            let mut request = Request::from_parts(parts, Full::new(body));
-            // The scheme's size limit has been applied. axum's default one would refuse more.
-            #[cfg(feature = "axum")]
-            axum_core::extract::DefaultBodyLimit::disable().apply(&mut request);
-
-            let response = async move { route.call(request).await };
-            let running = Detach::new(admitted.run(response, |response| {
-                response.as_ref().is_ok_and(|response| response.status().is_success())
-            }));
             match running.await {
                 Ok(routed) => routed.map(|response| response.map(Either::Left)),
                 Err(answer) => Ok(own(answer)),
             }
         })
     }
+}
+
+/// A function of its own, so that the caller's future keeps no room for these large values.
+fn run<S, R>(
+    admitted: Admitted,
+    mut route: S,
+    mut parts: Parts,
+) -> impl Future<Output = Result<Result<Response<R>, S::Error>, Answer>>
+where
+    S: Service<Request<Full<Bytes>>, Response = Response<R>> + Send + 'static,
+    S::Future: Send,
+    S::Error: Send,
+    R: Send + 'static,
+{
+    let body = admitted.body();
+    if admitted.is_unwrapped() {
+        parts.headers.remove(CONTENT_ENCODING);
+        parts.headers.insert(CONTENT_LENGTH, body.len().into());
+    }
+    if let Some(content_type) = admitted.content_type() {
+        parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    }
+    parts.extensions.insert(admitted.event());
+    #[cfg_attr(not(feature = "axum"), expect(unused_mut))]
+    let mut request = Request::from_parts(parts, Full::new(body));
+    // The scheme's size limit has been applied. axum's default one would refuse more.
+    #[cfg(feature = "axum")]
+    axum_core::extract::DefaultBodyLimit::disable().apply(&mut request);
+
+    let response = async move { route.call(request).await };
+    Detach::new(admitted.run(response, |response| {
+        response.as_ref().is_ok_and(|response| response.status().is_success())
+    }))
 }
 
 fn own<R>(answer: Answer) -> Response<Either<R, Full<Bytes>>> {

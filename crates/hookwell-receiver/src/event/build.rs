@@ -9,9 +9,10 @@ use bytes::Bytes;
 use hookwell_core::{Delivery, Fields, Request};
 
 use super::{
-    Envelope, Event, HeaderLines, Id, Raw, cut_type,
+    Envelope, Event, HeaderLines, Id, Raw, Sender, cut_type,
     headers::{
         BATCH_ENVELOPE, NewLines, SIGNED_QUERY, TRACEPARENT, UNSIGNED_QUERY, is_traceparent,
+        traceparent_of,
     },
     read_type,
 };
@@ -25,9 +26,9 @@ pub(crate) struct Extras {
 }
 
 impl Envelope {
-    fn new(source: Arc<str>, body: Bytes) -> Self {
+    fn new(sender: Sender, body: Bytes) -> Self {
         Self {
-            source,
+            sender,
             tenant: None,
             body,
             headers: HeaderLines::default(),
@@ -38,7 +39,6 @@ impl Envelope {
             has_fixed_body: false,
             is_rerun: false,
             subscriber: None,
-            origin: None,
             id: OnceLock::new(),
             event_type: OnceLock::new(),
             created_at: OnceLock::new(),
@@ -63,7 +63,7 @@ impl Event {
         body: impl Into<Bytes>,
     ) -> Self {
         let id = Id::Given(id.into()).into();
-        Envelope { id, ..Envelope::new(source.into(), body.into()) }.into()
+        Envelope { id, ..Envelope::new(Sender::Named(source.into()), body.into()) }.into()
     }
 
     /// Sets the type.
@@ -205,7 +205,7 @@ impl Event {
         {
             lines.push(UNSIGNED_QUERY, query.as_bytes());
         }
-        if let Some(value) = request.header("traceparent").filter(|value| is_traceparent(value)) {
+        if let Some(value) = traceparent_of(request) {
             lines.push(TRACEPARENT, value);
         }
         let envelope = Envelope {
@@ -213,8 +213,7 @@ impl Event {
             key_label: Some(delivery.key_label().into()),
             in_order: scheme.is_in_order(),
             has_fixed_body: scheme.has_identical_retries(),
-            origin: Some(origin.clone()),
-            ..Envelope::new(origin.source.clone(), payload)
+            ..Envelope::new(Sender::Origin(origin.clone()), payload)
         };
         envelope.into()
     }
@@ -227,7 +226,7 @@ impl Event {
         let events = items.into_iter().map(|item| Envelope {
             body: self.body().slice_ref(item.body()),
             headers: headers.clone(),
-            origin: None,
+            sender: Sender::Named(self.shared_source().clone()),
             id: Id::read(item).unwrap_or_else(Id::make_up).into(),
             event_type: read_type(item).into(),
             created_at: item.created_at().into(),

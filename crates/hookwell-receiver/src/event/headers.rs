@@ -4,7 +4,8 @@
 //! it. Such a name starts with `@`, which no HTTP header can, so a sender can't forge one.
 
 use bytes::Bytes;
-use hookwell_core::{Headers, Scheme};
+use hookwell_core::{Headers, Request, Scheme};
+use http::HeaderName;
 
 pub(super) const SIGNED_QUERY: &str = "@query";
 pub(super) const UNSIGNED_QUERY: &str = "@unsigned-query";
@@ -33,14 +34,11 @@ impl NewLines {
     /// The scheme's kept headers, apart from one called `except`.
     pub(super) fn keep(scheme: &Scheme, headers: &dyn Headers, except: Option<&str>) -> Self {
         let mut lines = Self(Vec::with_capacity(160));
-        for (index, name) in scheme.kept_headers().enumerate() {
-            let is_same = |other: &str| other.eq_ignore_ascii_case(name);
-            headers.each(name, &mut |value| {
-                if !scheme.kept_headers().take(index).chain(except).any(is_same) {
-                    lines.push(name, value);
-                }
-            });
-        }
+        scheme.each_kept_header(headers, |name, value| {
+            if !except.is_some_and(|other| other.eq_ignore_ascii_case(name)) {
+                lines.push(name, value);
+            }
+        });
         lines
     }
 
@@ -58,6 +56,19 @@ impl NewLines {
     }
 }
 
+/// Like [`Request::header`], for a name that every request is asked for and so is parsed once.
+pub(crate) fn first_line<'a>(request: Request<'a>, name: &HeaderName) -> Option<&'a [u8]> {
+    let mut first = None;
+    request.headers().each_parsed(name, &mut |value| first = first.or(Some(value)));
+    first.map(<[u8]>::trim_ascii)
+}
+
+/// The request's `traceparent`, if it is a valid one.
+pub(super) fn traceparent_of(request: Request<'_>) -> Option<&[u8]> {
+    static NAME: HeaderName = HeaderName::from_static("traceparent");
+    first_line(request, &NAME).filter(|value| is_traceparent(value))
+}
+
 /// Whether it is a W3C `traceparent` of version 0, which is the only one.
 pub(super) fn is_traceparent(value: &[u8]) -> bool {
     let is_hex = |part: &[u8]| part.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
@@ -73,7 +84,7 @@ pub(super) fn is_traceparent(value: &[u8]) -> bool {
 impl HeaderLines {
     /// The headers, without the lines that have reserved names.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.lines().filter(|(name, _)| !name.starts_with('@'))
+        self.lines().filter(|(name, _)| !is_reserved(name))
     }
 
     pub(crate) fn reserved(&self, name: &str) -> Option<&[u8]> {
@@ -81,16 +92,28 @@ impl HeaderLines {
     }
 
     fn lines(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.0.split(|&byte| byte == b'\n').filter_map(|line| {
-            let (name, rest) = line.split_at(line.iter().position(|&byte| byte == b':')?);
-            Some((std::str::from_utf8(name).ok()?, rest[1..].trim_ascii()))
-        })
+        self.0.split(|&byte| byte == b'\n').filter_map(split_line)
     }
 }
 
 impl Headers for HeaderLines {
     fn each<'a>(&'a self, name: &str, visit: &mut dyn FnMut(&'a [u8])) {
-        let named = self.iter().filter(|(other, _)| other.eq_ignore_ascii_case(name));
-        named.for_each(|(_, value)| visit(value));
+        // A line is only taken apart if it has a colon where the name would end.
+        let lines = self.0.split(|&byte| byte == b'\n');
+        let likely = lines.filter(|line| line.get(name.len()) == Some(&b':'));
+        for (other, value) in likely.filter_map(split_line) {
+            if other.eq_ignore_ascii_case(name) && !is_reserved(other) {
+                visit(value);
+            }
+        }
     }
+}
+
+fn split_line(line: &[u8]) -> Option<(&str, &[u8])> {
+    let (name, rest) = line.split_at(line.iter().position(|&byte| byte == b':')?);
+    Some((std::str::from_utf8(name).ok()?, rest[1..].trim_ascii()))
+}
+
+fn is_reserved(name: &str) -> bool {
+    name.starts_with('@')
 }

@@ -45,7 +45,7 @@ pub struct Event<T = Raw> {
 
 #[derive(Clone)]
 struct Envelope {
-    source: Arc<str>,
+    sender: Sender,
     /// `None` if it is the one in the source's name.
     tenant: Option<Arc<str>>,
     body: Bytes,
@@ -57,13 +57,20 @@ struct Envelope {
     has_fixed_body: bool,
     is_rerun: bool,
     subscriber: Option<Arc<str>>,
-    /// Says where the values below are, so that the body is parsed only if one is asked for.
-    origin: Option<Arc<Origin>>,
     id: OnceLock<Id>,
     event_type: OnceLock<Option<Box<str>>>,
     created_at: OnceLock<Option<SystemTime>>,
     is_test: OnceLock<bool>,
     fingerprint: OnceLock<Fingerprint>,
+}
+
+#[derive(Clone)]
+enum Sender {
+    /// Its scheme says where the id, the type and the time are, so that the body is parsed only if
+    /// one is asked for.
+    Origin(Arc<Origin>),
+    /// Only the source's name.
+    Named(Arc<str>),
 }
 
 #[derive(Clone)]
@@ -98,8 +105,8 @@ fn cut_type(text: &str) -> Option<Box<str>> {
 
 impl Envelope {
     fn fields(&self) -> Option<Fields<'_>> {
-        let scheme = self.origin.as_ref()?.verifier.scheme();
-        Some(Fields::new(scheme, Request::new(&self.headers, &self.body)))
+        let Sender::Origin(origin) = &self.sender else { return None };
+        Some(Fields::new(origin.verifier.scheme(), Request::new(&self.headers, &self.body)))
     }
 
     fn id(&self) -> &Id {
@@ -121,7 +128,7 @@ impl<T> Event<T> {
 
     /// Who sent it: the provider's name, unless the receiver or the tenant names another.
     pub fn source(&self) -> &str {
-        &self.envelope.source
+        self.shared_source()
     }
 
     /// Whose it is, where an endpoint serves several tenants: `42` for the source `shop/42`, unless
@@ -238,7 +245,10 @@ impl<T> Event<T> {
     }
 
     pub(crate) fn shared_source(&self) -> &Arc<str> {
-        &self.envelope.source
+        match &self.envelope.sender {
+            Sender::Origin(origin) => &origin.source,
+            Sender::Named(source) => source,
+        }
     }
 
     /// Whether another delivery could have the same id.

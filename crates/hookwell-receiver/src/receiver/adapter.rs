@@ -4,14 +4,21 @@
 //! response. It decides nothing.
 
 // Large futures are pinned where they are made, since each wrapper that took one by value would
-// copy it. The route does go by value, so that its timeout can drop it.
+// copy it.
 
-use std::{fmt, pin::pin, sync::Arc, time::Instant};
+use std::{
+    fmt,
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Poll, ready},
+    time::Instant,
+};
 
 use bytes::Bytes;
 use futures_util::Stream;
 use hookwell_core::{KeyRequest, Request, Verifier};
-use tracing::{Instrument, Span, field::Empty};
+use tracing::{Span, field::Empty};
 
 use super::{
     admit::Admission,
@@ -47,10 +54,10 @@ pub async fn admit<E>(
     let settings = &receiver.0;
     let span = delivery_span(settings);
     let admission = Admission { settings, inbox: None, head, span: &span };
-    let admitted = pin!(admission.admit(body)).instrument(span.clone()).await;
+    let admitted = in_span(&span, pin!(admission.admit(body))).await;
     match admitted {
         Ok((Genuine { event, unwrapped, content_type, .. }, body)) => {
-            Ok(Admitted { receiver, event, unwrapped, content_type, span, body })
+            Ok(Admitted { receiver, event, unwrapped, content_type, span, _body: body })
         }
         Err(end) => Err(span.in_scope(|| settings.answer(end))),
     }
@@ -72,7 +79,7 @@ pub async fn store<E>(
             Err(end) => end,
         }
     };
-    let end = pin!(end).instrument(span.clone()).await;
+    let end = in_span(&span, pin!(end)).await;
     if let Reply::Refusal(refusal) = &end.reply {
         let hint = settings.hints.presume(refusal, end.hint.as_deref());
         inbox.count_refusal(&settings.source, refusal.code(), hint);
@@ -117,6 +124,17 @@ fn delivery_span(settings: &Settings) -> Span {
     tracing::info_span!("delivery", provider, source, id = Empty, key = Empty)
 }
 
+/// Unlike `instrument`, it borrows the span, and does nothing if no subscriber wants that.
+fn in_span<T>(
+    span: &Span,
+    mut future: Pin<&mut impl Future<Output = T>>,
+) -> impl Future<Output = T> {
+    poll_fn(move |cx| {
+        let _entered = (!span.is_disabled()).then(|| span.enter());
+        future.as_mut().poll(cx)
+    })
+}
+
 /// A genuine event on its way to a route.
 pub struct Admitted {
     receiver: Receiver,
@@ -125,7 +143,7 @@ pub struct Admitted {
     content_type: Option<&'static str>,
     span: Span,
     /// Kept until the route has finished, so that it counts against the receiver's memory budget.
-    body: Body,
+    _body: Body,
 }
 
 impl Admitted {
@@ -156,25 +174,34 @@ impl Admitted {
     /// # Errors
     ///
     /// The answer to send, if the route gave none.
-    pub async fn run<R>(
+    pub fn run<R>(
         self,
         route: impl Future<Output = R>,
         is_success: fn(&R) -> bool,
-    ) -> Result<R, Answer> {
-        let Self { receiver: Receiver(settings), event, span, body: _body, .. } = self;
-        let route = async {
-            let started = Instant::now();
-            let response = route.await;
+    ) -> impl Future<Output = Result<R, Answer>> {
+        // The route holds the whole request. Boxed here, it is copied only once.
+        let mut route = Box::pin(route);
+        let mut started = None;
+        self.run_pinned(poll_fn(move |cx| {
+            let started = *started.get_or_insert_with(Instant::now);
+            let response = ready!(route.as_mut().poll(cx));
             metrics::histogram!("hookwell_route_seconds").record(started.elapsed());
-            if is_success(&response) { Ok(response) } else { Err(response) }
-        };
-        let result = pin!(settings.dedupe.run(&event, route)).instrument(span.clone()).await;
-        let _entered = span.enter();
-        report_if_late(&settings, &event);
+            Poll::Ready(if is_success(&response) { Ok(response) } else { Err(response) })
+        }))
+    }
+
+    async fn run_pinned<R>(
+        self,
+        route: impl Future<Output = Result<R, R>> + Unpin,
+    ) -> Result<R, Answer> {
+        let Self { receiver: Receiver(settings), event, span, .. } = &self;
+        let result = in_span(span, pin!(settings.dedupe.run_pinned(event, route))).await;
+        let _entered = (!span.is_disabled()).then(|| span.enter());
+        report_if_late(settings, event);
         let reply = match result {
             Ok(result) => {
                 let outcome = if result.is_ok() { "handled" } else { "route_failed" };
-                settings.report(outcome, Some(&event), None, None);
+                settings.report(outcome, Some(event), None, None);
                 return Ok(result.unwrap_or_else(|response| response));
             }
             Err(RunError::Duplicate) => Reply::Success("duplicate"),
@@ -187,7 +214,7 @@ impl Admitted {
                 Reply::Refusal(Refusal::HandlerFailed { reason: error.to_string() })
             }
         };
-        Err(settings.answer(reply.about(event)))
+        Err(settings.answer(reply.about(event.clone())))
     }
 }
 

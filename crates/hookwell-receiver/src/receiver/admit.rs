@@ -12,6 +12,7 @@ use std::{
 use bytes::Bytes;
 use futures_util::{Stream, future::poll_immediate};
 use hookwell_core::{Request, VerifyError};
+use http::header::CONTENT_LENGTH;
 use tokio::time::timeout;
 use tracing::Span;
 
@@ -27,7 +28,7 @@ use super::{
     refusal::Refusal,
     settings::{Origins, Settings},
 };
-use crate::origin::Origin;
+use crate::{event::headers::first_line, origin::Origin};
 
 /// How long a request that is already refused may take to send the body that would explain why.
 const WAIT_FOR_HINT: Duration = Duration::from_millis(250);
@@ -63,15 +64,13 @@ impl Admission<'_> {
             (&found.0, found.1)
         };
 
-        match self.verify(origin, &body).await {
-            Ok(genuine) => Ok((self.screen(genuine).await?, body)),
-            Err(end) => {
-                if end.lacks_only_key {
-                    self.hold(origin, &body);
-                }
-                Err(End { source: Some(origin.source.clone()), ..end })
+        let genuine = self.verify(origin, &body).await.map_err(|end| {
+            if end.lacks_only_key {
+                self.hold(origin, &body);
             }
-        }
+            End { source: Some(origin.source.clone()), ..end }
+        })?;
+        Ok((self.screen(genuine).await?, body))
     }
 
     /// Stops a genuine request that is a replay, isn't selected, or lacks its id.
@@ -79,7 +78,7 @@ impl Admission<'_> {
         let memory = self.memory();
         // Bound before the filter, or an ignored event's signature would be free for a replay.
         if let Some((unsigned, memory)) = genuine.unsigned.take().zip(memory)
-            && let Err(refusal) = unsigned.bind(&genuine.event, memory).await
+            && let Err(refusal) = Box::pin(unsigned.bind(&genuine.event, memory)).await
         {
             return Err(Reply::Refusal(refusal).about(genuine.event));
         }
@@ -96,6 +95,7 @@ impl Admission<'_> {
     /// Gives the request to the inbox's quarantine.
     fn hold(&self, origin: &Origin, body: &Body) {
         let Settings { origins, quarantine, extras, source: endpoint, .. } = &**self.settings;
+        let (Some(inbox), Some(period)) = (self.inbox, *quarantine) else { return };
         let Origin { source, verifier } = origin;
         let tenant = match origins {
             Origins::One(_) => None,
@@ -105,7 +105,7 @@ impl Admission<'_> {
         let label = place.and_then(|place| place.name_in(self.head, &body.bytes));
         let (tenant, label) = (tenant.as_deref(), label.as_deref());
         let head = write_head(verifier.scheme(), self.head, tenant, label, extras.unsigned_query);
-        if let (Some(inbox), Some(period), Some(head)) = (self.inbox, *quarantine, head) {
+        if let Some(head) = head {
             let body = body.bytes.clone();
             let held = Held { source: source.clone(), arrived_at: verifier.now(), head, body };
             inbox.hold(endpoint, &held, period);
@@ -120,7 +120,7 @@ impl Admission<'_> {
         if self.settings.dedupe.is_draining() {
             return Err(Refusal::unavailable("shutting down"));
         }
-        let promised = self.head.header("content-length");
+        let promised = first_line(self.head, &CONTENT_LENGTH);
         let promised = promised.and_then(|len| std::str::from_utf8(len).ok()?.parse().ok());
         if promised.is_some_and(|len| len > self.settings.origins.scheme().max_body()) {
             return Err(Refusal::BodyTooLarge);
@@ -137,14 +137,15 @@ impl Admission<'_> {
         let Settings { origins, body_timeout, .. } = &**self.settings;
         let Err(error) = origins.check_head(self.head) else {
             let origin = origins.find(self.head).await?;
-            if matches!(origins, Origins::Many(_)) {
+            let has_tenants = matches!(origins, Origins::Many(_));
+            if has_tenants {
                 self.span.record("source", &*origin.source);
             }
             let found_at = Instant::now();
             let body =
                 timeout(*body_timeout, reading).await.map_err(|_| Refusal::BodyTimeout)??;
             // A sender that holds its body back must not outlast its tenant's secret.
-            let is_stale = found_at.elapsed() > Duration::from_secs(1);
+            let is_stale = has_tenants && found_at.elapsed() > Duration::from_secs(1);
             return Ok((if is_stale { origins.find(self.head).await? } else { origin }, body));
         };
         // A sender that waits for `100 Continue` shouldn't be asked for a body that can't pass.
@@ -204,10 +205,10 @@ impl Admission<'_> {
 
     /// Runs the check in place or, if it is costly, on a lane.
     pub(super) async fn check(&self, origin: &Arc<Origin>, body: &Body) -> Result<Genuine, End> {
-        let request = self.head.with_body(&body.bytes);
+        let checks = origin.verifier.public_key_checks(self.head.with_body(&body.bytes));
         let keeps_ids = self.memory().is_some();
-        let checks = origin.verifier.public_key_checks(request);
         let Some(lane) = Lane::for_work(body.bytes.len(), checks) else {
+            let request = self.head.with_body(&body.bytes);
             return self.settings.check(origin, request, body, keeps_ids, self.span);
         };
         let settings = self.settings.clone();

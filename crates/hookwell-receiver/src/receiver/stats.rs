@@ -69,22 +69,27 @@ struct Counter {
     key: Key,
 }
 
-impl Metric {
-    pub(super) fn increment(&self, value: &str) {
+impl Counter {
+    fn increment(&self) {
         static METADATA: Metadata<'_> =
             Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
 
-        let mut counters = self.counters.load();
-        if !counters.contains_key(value) {
-            self.add(value.into());
-            counters = self.counters.load();
+        self.count.fetch_add(1, Ordering::Relaxed);
+        metrics::with_recorder(|recorder| recorder.register_counter(&self.key, &METADATA))
+            .increment(1);
+    }
+}
+
+impl Metric {
+    pub(super) fn increment(&self, value: &str) {
+        match self.counters.load().get(value) {
+            Some(counter) => counter.increment(),
+            None => self.add(value.into()).increment(),
         }
-        let Counter { count, key } = &*counters[value];
-        count.fetch_add(1, Ordering::Relaxed);
-        metrics::with_recorder(|recorder| recorder.register_counter(key, &METADATA)).increment(1);
     }
 
-    fn add(&self, value: Arc<str>) {
+    #[cold]
+    fn add(&self, value: Arc<str>) -> Arc<Counter> {
         let key = self.base.with_extra_labels(vec![Label::new(self.label, value.clone())]);
         let counter = Arc::new(Counter { count: AtomicU64::new(0), key });
         self.counters.rcu(|counters| {
@@ -92,6 +97,8 @@ impl Metric {
             counters.entry(value.clone()).or_insert_with(|| counter.clone());
             counters
         });
+        // Another thread's counter may have come first.
+        self.counters.load()[&value].clone()
     }
 
     fn read(&self) -> Vec<(Arc<str>, u64)> {
