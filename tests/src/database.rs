@@ -235,11 +235,14 @@ impl Database {
         );
         if state == "blocked" {
             statements += &format!(
-                "INSERT INTO hookwell_lines (subscriber, line, head, next_from)
-                 SELECT s.id, 1, seq, 0 {backlog} AND e.id = 'blocked 1';
+                "INSERT INTO hookwell_lines (subscriber, line, head)
+                 SELECT s.id, 1, seq {backlog} AND e.id = 'blocked 1';
                  UPDATE hookwell_copies SET state = 'ready'
-                 WHERE event = (SELECT head FROM hookwell_lines WHERE line = 1)"
+                 WHERE event = (SELECT head FROM hookwell_lines WHERE line = 1);"
             );
+            if matches!(self, Self::Postgres(_)) {
+                statements += "UPDATE hookwell_lines SET next_from = 0 WHERE line = 1";
+            }
         }
         self.execute(&statements).await;
     }

@@ -134,6 +134,9 @@ impl Cases<'_> {
         let (inbox, naive) = (ours.inbox().await?.build(), Naive::new(other).await?);
         let naive = move || naive.clone().accept(BODY.clone());
         for (load, tasks, count) in [("alone", 1, 200), ("loaded", TASKS, FEW)] {
+            // A sync takes longer while SQLite's log still grows.
+            spread(tasks, 1000, accepting(&inbox)).await?;
+            spread(tasks, 1000, naive.clone()).await?;
             let (mut ours, mut other) = (Vec::new(), Vec::new());
             for _ in 0..RATE.1 {
                 ours.extend(spread(tasks, count, accepting(&inbox)).await?);

@@ -90,7 +90,7 @@ CREATE TABLE hookwell_events (
     id          text NOT NULL,
     source      text NOT NULL,
     consumer    text NOT NULL,
-    kind        text NOT NULL CHECK (kind IN ('stored', 'claimed', 'inline')),
+    kind        text NOT NULL CHECK (kind = 'stored' OR kind = 'claimed' OR kind = 'inline'),
     event_type  text,
     tenant      text,
     key_label   text,
@@ -106,7 +106,8 @@ CREATE TABLE hookwell_bodies (
     reply   blob -- what a handler gave for the sender
 ) STRICT;
 
--- One subscriber's progress with one event.
+-- One subscriber's progress with one event. The checks avoid `IN`, for which each write would build
+-- a temporary table.
 CREATE TABLE hookwell_copies (
     event           integer,
     subscriber      integer,
@@ -129,22 +130,23 @@ CREATE TABLE hookwell_copies (
     is_rerun        integer NOT NULL DEFAULT false,
     is_purged       integer NOT NULL DEFAULT false,
     -- `finished` is an ending that format 1 didn't record.
-    state           text NOT NULL CHECK (state IN ('ready', 'running', 'blocked',
-        'paused', 'unhandled', 'dead', 'handled', 'skipped', 'discarded', 'purged', 'finished')),
+    state           text NOT NULL CHECK (state = 'ready' OR state = 'running' OR state = 'handled'
+        OR state = 'blocked' OR state = 'paused' OR state = 'unhandled' OR state = 'dead'
+        OR state = 'skipped' OR state = 'discarded' OR state = 'purged' OR state = 'finished'),
     tenant          text NOT NULL DEFAULT '', -- its event's, for taking turns; '' for none
     token           blob, -- stays after an operator's change, until the attempt has stopped
     last_error      text,
     PRIMARY KEY (event, subscriber),
     CHECK (state <> 'running' OR token IS NOT NULL),
     CHECK (state <> 'blocked' OR line IS NOT NULL),
-    CHECK ((state IN ('handled', 'skipped', 'discarded', 'purged', 'finished')) = (finished_at IS NOT NULL))
+    CHECK ((state = 'handled' OR state = 'skipped' OR state = 'discarded' OR state = 'purged'
+        OR state = 'finished') = (finished_at IS NOT NULL))
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE hookwell_lines (
     subscriber integer,
     line       integer,
     head       integer, -- the event whose turn it is; NULL if the line is empty
-    next_from  integer, -- no blocked copy has a lower `order_at`; NULL if there is none
     PRIMARY KEY (subscriber, line)
 ) STRICT, WITHOUT ROWID;
 
@@ -352,8 +354,8 @@ FROM (SELECT event, subscriber, dense_rank() OVER (ORDER BY source, event_type, 
       WHERE state IN ('unhandled', 'paused')) AS waiting
 WHERE c.event = waiting.event AND c.subscriber = waiting.subscriber;
 
-INSERT INTO hookwell_lines (subscriber, line, head, next_from)
-SELECT subscriber, line, event, 0
+INSERT INTO hookwell_lines (subscriber, line, head)
+SELECT subscriber, line, event
 FROM (SELECT subscriber, line, event, row_number() OVER (
           PARTITION BY subscriber, line ORDER BY state = 'blocked', order_at, received_at) AS place
       FROM hookwell_copies

@@ -1,6 +1,6 @@
 //! Transactions that are shared, refused or abandoned.
 
-use std::{future::poll_fn, pin::pin, task::Poll};
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
 use bytes::Bytes;
 use futures_util::future::{join_all, select_all};
@@ -10,9 +10,13 @@ use hookwell_tests::{
     servers,
     wait::{PATIENCE, soon},
 };
-use sqlx::{Connection, Row, SqliteConnection, postgres::PgPoolOptions};
+use parking_lot::Mutex;
+use sqlx::{
+    Connection, PgPool, Row, SqliteConnection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
 
-use crate::support::{File, assert_works, event};
+use crate::support::{File, Runs, assert_works, event, in_line, until_done};
 
 /// On one thread, all are waiting before the first commit begins, so they share it.
 async fn accept_together(database: &Database, events: Vec<Event>) -> Vec<Result<u64, String>> {
@@ -76,6 +80,43 @@ async fn concurrent_accepts_share_one_commit() {
     assert_eq!(database.column("SELECT DISTINCT xmin::text FROM hookwell_events").await.len(), 1);
 }
 
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn under_a_backlog_one_commit_ends_a_copy_and_takes_the_next() {
+    let database = Database::open(&servers::fresh_postgres().await).await.unwrap();
+    // A handler sees which copies the transaction that leased its own has written.
+    let handler = async |_: Event, (database, seen): (Database, Arc<Mutex<Vec<String>>>)| {
+        let states = "SELECT string_agg(state, ' ' ORDER BY event) FROM hookwell_copies
+            WHERE xmin = (SELECT xmin FROM hookwell_copies WHERE state = 'running')";
+        let states = database.column(states).await;
+        seen.lock().extend(states);
+        Ok(())
+    };
+    let seen = Arc::<Mutex<Vec<String>>>::default();
+    let inbox = database.inbox().store_timeout(PATIENCE).concurrency(1);
+    let inbox = inbox.on_with_state("*", (database.clone(), seen.clone()), handler).build();
+    inbox.accept((0..50).map(|id| event(&id.to_string()))).await.unwrap();
+    assert_eq!(hookwell_testkit::run_until_idle(&inbox).await.done(), 50);
+    // A slot starts afresh every 100 ms, which on a busy machine is often.
+    assert!(seen.lock().iter().any(|states| states == "handled running"), "{:?}", seen.lock());
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn lines_keep_their_order_whatever_the_default_isolation_level() {
+    let options: PgConnectOptions = servers::fresh_postgres().await.parse().unwrap();
+    let options = options.options([("default_transaction_isolation", "serializable")]);
+    let store = PostgresStore::from_pool(PgPool::connect_with(options).await.unwrap()).await;
+    let runs = Runs::default();
+    let inbox = runs.handler_of(Inbox::builder(store.unwrap())).store_timeout(PATIENCE).start();
+    let ids: Vec<String> = (0..50).map(|id| id.to_string()).collect();
+    for id in &ids {
+        assert_eq!(inbox.accept([in_line(id)]).await.unwrap(), 1);
+    }
+    until_done(&inbox, 50).await;
+    assert_eq!(runs.in_order(), ids);
+}
+
 /// A store whose commits wait for as long as the connection lives.
 async fn stalled(file: &File) -> (SqliteStore, SqliteConnection) {
     let store = SqliteStore::open(&file.url()).await.unwrap();
@@ -110,20 +151,15 @@ async fn a_commit_is_given_up_on_within_a_senders_patience() {
 }
 
 /// Drops a call at its first wait, then one at its second, and so on until one ends.
-async fn cancel_at_every_step(inbox: &Inbox, mut check: impl AsyncFnMut()) {
+async fn cancel_at_every_step(call: impl AsyncFn(), mut check: impl AsyncFnMut()) {
     for steps in 1.. {
         let has_ended = {
-            // It writes in a transaction of several statements, in its caller's own task.
-            let admin = inbox.admin();
-            let mut call = pin!(admin.pause("other"));
+            let mut call = pin!(call());
             let mut left = steps;
             let cut_short = poll_fn(|context| {
                 left -= 1;
                 match call.as_mut().poll(context) {
-                    Poll::Ready(result) => {
-                        result.unwrap();
-                        Poll::Ready(true)
-                    }
+                    Poll::Ready(()) => Poll::Ready(true),
                     Poll::Pending if left == 0 => Poll::Ready(false),
                     Poll::Pending => Poll::Pending,
                 }
@@ -137,6 +173,16 @@ async fn cancel_at_every_step(inbox: &Inbox, mut check: impl AsyncFnMut()) {
     }
 }
 
+/// It writes in a transaction of several statements, in its caller's own task.
+async fn pause(inbox: &Inbox) {
+    inbox.admin().pause("other").await.unwrap();
+}
+
+async fn assert_unlocked(connection: &mut SqliteConnection) {
+    let write = sqlx::raw_sql("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE; COMMIT");
+    write.execute(connection).await.unwrap();
+}
+
 #[tokio::test]
 async fn a_cancelled_call_never_keeps_sqlites_write_lock() {
     let file = File::new();
@@ -144,12 +190,25 @@ async fn a_cancelled_call_never_keeps_sqlites_write_lock() {
     let inbox = Inbox::builder(store.clone()).store_timeout(PATIENCE).build();
     let mut other = SqliteConnection::connect(&file.url()).await.unwrap();
     for _ in 0..20 {
-        cancel_at_every_step(&inbox, async || {
-            let write = sqlx::raw_sql("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE; COMMIT");
-            write.execute(&mut other).await.unwrap();
-        })
+        cancel_at_every_step(
+            async || pause(&inbox).await,
+            async || assert_unlocked(&mut other).await,
+        )
         .await;
     }
+    assert_works(Inbox::builder(store), "a").await;
+}
+
+/// A take begins and commits in one script, which sqlx abandons halfway if its caller leaves.
+#[tokio::test]
+async fn a_cancelled_take_never_keeps_sqlites_write_lock() {
+    let file = File::new();
+    let store = SqliteStore::open(&file.url()).await.unwrap();
+    let inbox = Runs::default().handler_of(Inbox::builder(store.clone()));
+    let inbox = inbox.store_timeout(PATIENCE).build();
+    let mut other = SqliteConnection::connect(&file.url()).await.unwrap();
+    let run = async || _ = inbox.run_until_idle(PATIENCE).await.unwrap();
+    cancel_at_every_step(run, async || assert_unlocked(&mut other).await).await;
     assert_works(Inbox::builder(store), "a").await;
 }
 
@@ -161,13 +220,19 @@ async fn a_cancelled_call_never_returns_a_connection_inside_a_transaction() {
     let store = PostgresStore::from_pool(pool.clone()).await.unwrap();
     let inbox = Inbox::builder(store.clone()).store_timeout(PATIENCE).build();
     for _ in 0..5 {
-        cancel_at_every_step(&inbox, async || {
-            for mut connection in [pool.acquire().await.unwrap(), pool.acquire().await.unwrap()] {
-                let is_outside =
-                    sqlx::raw_sql("SELECT transaction_timestamp() = statement_timestamp()");
-                assert!(is_outside.fetch_one(&mut *connection).await.unwrap().get::<bool, _>(0));
-            }
-        })
+        cancel_at_every_step(
+            async || pause(&inbox).await,
+            async || {
+                for mut connection in [pool.acquire().await.unwrap(), pool.acquire().await.unwrap()]
+                {
+                    let is_outside =
+                        sqlx::raw_sql("SELECT transaction_timestamp() = statement_timestamp()");
+                    assert!(
+                        is_outside.fetch_one(&mut *connection).await.unwrap().get::<bool, _>(0)
+                    );
+                }
+            },
+        )
         .await;
     }
     assert_works(Inbox::builder(store), "a").await;

@@ -45,7 +45,7 @@ impl Marks {
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn handling_an_ordered_event_takes_4() {
+async fn handling_an_ordered_event_takes_1() {
     let (marks, inbox) = Marks::start().await;
     let handler = async |_: Event, marks: Marks| {
         marks.mark();
@@ -54,7 +54,7 @@ async fn handling_an_ordered_event_takes_4() {
     let inbox = inbox.on_with_state("*", marks.clone(), handler).build();
     inbox.accept((0..EVENTS).map(in_line)).await.unwrap();
     run_until_idle(&inbox).await;
-    marks.assert_at_most(4.0);
+    marks.assert_at_most(1.0);
 }
 
 async fn accept_one_by_one(event: impl Fn(&str) -> Event) -> Marks {
@@ -69,24 +69,24 @@ async fn accept_one_by_one(event: impl Fn(&str) -> Event) -> Marks {
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn accepting_an_unordered_event_takes_2() {
-    accept_one_by_one(event).await.assert_at_most(2.0);
+async fn accepting_an_unordered_event_takes_1() {
+    accept_one_by_one(event).await.assert_at_most(1.0);
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn accepting_an_ordered_event_takes_4() {
-    accept_one_by_one(|id| in_line(id)).await.assert_at_most(4.0);
+async fn accepting_an_ordered_event_takes_1() {
+    accept_one_by_one(|id| in_line(id)).await.assert_at_most(1.0);
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
-async fn handling_an_event_inline_takes_4() {
+async fn handling_an_event_inline_takes_2() {
     let (marks, inbox) = Marks::start().await;
     let dedupe = inbox.build().dedupe();
     for id in 0..EVENTS {
         marks.mark();
         dedupe.run(&event(&id.to_string()), async { Ok::<_, ()>(()) }).await.unwrap().unwrap();
     }
-    marks.assert_at_most(4.0);
+    marks.assert_at_most(2.0);
 }

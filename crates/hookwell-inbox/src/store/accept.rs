@@ -14,9 +14,9 @@ use hookwell_receiver::{
 use super::{
     CopyState, Line, Store,
     batch::Batched,
-    db::{BATCH, Param, Result, Session, Table, hot, params, row, timestamp},
+    db::{BATCH, Param, Result, Session, Table, hot, params, row},
     keys::{AMONG, numbers},
-    lines::{self, Changes},
+    lines,
     registry::{Retentions, Revision},
     reply::Start,
 };
@@ -172,12 +172,14 @@ impl Batched for Intake {
         for same_terms in all.chunk_by(|(ours, _), (theirs, _)| ours == theirs) {
             statements.extend(same_terms.chunks(BATCH));
         }
-        let lines: Vec<Line> = all.iter().flat_map(|(_, arrival)| arrival.lines()).collect();
         let has_starts = all.iter().any(|(_, arrival)| arrival.start.is_some());
-        if lines.is_empty() && statements.len() == 1 && !has_starts {
+        if statements.len() > 1 {
+            // Each statement locks its own lines, but they must be locked in one order.
+            let copies = all.iter().flat_map(|(_, arrival)| &arrival.copies);
+            lines::lock(session, copies.filter_map(NewCopy::line).collect()).await?;
+        } else if !statements.is_empty() && !has_starts {
             session.allow_autocommit();
         }
-        lines::lock(session, lines).await?;
 
         let mut fates = Vec::with_capacity(all.len());
         for arrivals in statements {
@@ -188,14 +190,6 @@ impl Batched for Intake {
             fates.extend(stored);
         }
 
-        let mut changes = Changes::default();
-        for ((_, arrival), fate) in all.iter().zip(&fates) {
-            if let Fate::Stored { received_at, .. } = *fate {
-                let order_at = arrival.event.created_at().map_or(received_at, timestamp);
-                arrival.lines().into_iter().for_each(|line| changes.join(line, order_at));
-            }
-        }
-        changes.advance(session).await?;
         for ((_, arrival), fate) in all.iter().zip(&fates) {
             if let (Some(start), Fate::Stored { event, .. }) = (arrival.start, *fate) {
                 start.apply(session, event).await?;
@@ -204,16 +198,6 @@ impl Batched for Intake {
 
         let mut fates = fates.into_iter();
         Ok(items.iter().map(|item| fates.by_ref().take(item.arrivals.len()).collect()).collect())
-    }
-}
-
-impl Arrival {
-    /// The lines that its copies join.
-    fn lines(&self) -> Vec<Line> {
-        match self.dead_because {
-            Some(_) => Vec::new(),
-            None => self.copies.iter().filter_map(NewCopy::line).collect(),
-        }
     }
 }
 
@@ -248,14 +232,16 @@ async fn insert(session: &mut Session, arrivals: &[(&Terms, &Arrival)]) -> Resul
     for &(place, arrival) in &in_order {
         copies.extend(arrival.copies.iter().map(|copy| (place, arrival, copy)));
     }
+    let has_lines = copies.iter().any(|(_, _, copy)| copy.line.is_some());
+    let accept = if has_lines { hot!("accept", then on sqlite "advance") } else { hot!("accept") };
     let copies = Table::of(copies, |(place, arrival, copy)| {
         let error = arrival.dead_because.as_deref();
         let created_at: Option<SystemTime> = arrival.event.created_at();
         [
-            place.into(),
             copy.subscriber.into(),
-            copy.delay.into(),
             copy.line.into(),
+            place.into(),
+            copy.delay.into(),
             created_at.into(),
             copy.is_selected.into(),
             if error.is_some() { CopyState::Dead } else { copy.first_state() }.name().into(),
@@ -263,6 +249,7 @@ async fn insert(session: &mut Session, arrivals: &[(&Terms, &Arrival)]) -> Resul
         ]
     });
     let params = params![
+        copies,
         &**consumer,
         revision.consumer,
         revision.number,
@@ -270,11 +257,10 @@ async fn insert(session: &mut Session, arrivals: &[(&Terms, &Arrival)]) -> Resul
         retentions.bodies,
         events,
         bodies,
-        copies,
         Param::Now,
     ];
     let mut fates = vec![Fate::Outdated; arrivals.len()];
-    for Inserted { place, event, received_at } in session.fetch(hot!("accept"), params).await? {
+    for Inserted { place, event, received_at } in session.fetch(accept, params).await? {
         fates[place as usize - 1] = Fate::Stored { event, received_at };
     }
     Ok(fates)

@@ -23,7 +23,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 /// Frees a flush from a silent connection if its callers would wait for ever.
 const MOST_PATIENCE: Duration = Duration::from_secs(15);
-const SERIALIZATION_FAILURE: &str = "40001";
 
 /// A write that can share a transaction with others of its kind.
 pub(super) trait Batched: Sized + Send + Sync + 'static {
@@ -134,10 +133,7 @@ impl<T: Batched> Batcher<T> {
             }
             // The database refused the batch. Each item is tried again alone, so that a bad one
             // fails no other.
-            Err(error)
-                if code(&error)
-                    .is_some_and(|code| items.len() > 1 || code == SERIALIZATION_FAILURE) =>
-            {
+            Err(error) if code(&error).is_some() && items.len() > 1 => {
                 for (item, mut reply) in items.chunks(1).zip(replies) {
                     let output = self.commit_alone(item, &mut reply).await;
                     let _ = reply.send(output);
@@ -148,9 +144,7 @@ impl<T: Batched> Batcher<T> {
     }
 
     async fn commit_alone(&self, item: &[T], reply: &mut Reply<T>) -> Result<T::Output> {
-        let mut session = self.connect().await?;
-        // This opens a transaction, which sets its own isolation level.
-        session.script("").await?;
+        let session = self.connect().await?;
         Ok(self.commit(session, item, std::slice::from_mut(reply)).await?.remove(0))
     }
 

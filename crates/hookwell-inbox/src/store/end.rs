@@ -1,7 +1,10 @@
-//! Ending an attempt. If its copy was the head of a line, the same commit gives the line its next
-//! head, and can lease that too. So an ordered event costs one commit.
+//! Ending an attempt. The same commit can lease the copy that is to run next: the new head of the
+//! line that it has freed, or else the oldest that is due. So a busy worker needs one commit a copy.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use hookwell_receiver::store::Token;
@@ -9,9 +12,8 @@ use hookwell_receiver::store::Token;
 use super::{
     CopyKey, CopyState, Line, Store,
     batch::Batched,
-    db::{Param, Result, Session, Table, hot, params},
-    history,
-    lines::{self, Changes},
+    db::{FromRow, Param, Result, Session, Table, hot, params},
+    history, lines,
     registry::{Revision, lock_revision},
     reply,
     take::{Leased, Take, Ticket, Wanted, lease_due},
@@ -59,9 +61,9 @@ pub(crate) struct Ending {
     pub(crate) attempt: Option<Attempt>,
     /// For the sender, and for its duplicates.
     pub(crate) reply: Option<Bytes>,
-    /// Leases the next copy of the line. In a handler's own transaction, a copy in no line is
-    /// followed by any due copy of its tenant.
+    /// Leases the next copy of the line, or for a copy in no line, its tenant's oldest due copy.
     pub(crate) next: Option<Ticket>,
+    pub(crate) tenant: Option<String>,
 }
 
 #[derive(Debug)]
@@ -69,6 +71,8 @@ pub(crate) struct Ended {
     /// What was recorded. `None` if the lease was lost, and nothing has changed.
     pub(crate) outcome: Option<Outcome>,
     pub(crate) next: Option<Leased>,
+    /// Whether the look for a next copy has found that a tenant has one due.
+    pub(crate) has_tenants: bool,
 }
 
 impl Ending {
@@ -83,7 +87,17 @@ impl Ending {
             attempt: None,
             reply: None,
             next: None,
+            tenant: leased.event.tenant().map(str::to_owned),
         }
+    }
+
+    /// Its ticket, if that is for whichever copy is oldest.
+    fn ticket_for_oldest(&self) -> Option<Ticket> {
+        self.next.filter(|_| self.line.is_none())
+    }
+
+    fn needs_one_statement(&self) -> bool {
+        self.attempt.is_none() && self.reply.is_none() && self.ticket_for_oldest().is_none()
     }
 
     /// The line that this ending leaves without a head.
@@ -117,21 +131,9 @@ impl Store {
     }
 }
 
-/// Ends an attempt inside its handler's transaction. Such handlers have few turns, and a take of its
-/// own for each copy would double their commits.
-pub(crate) async fn end_in(
-    session: &mut Session,
-    ending: Ending,
-    tenant: Option<&str>,
-) -> Result<Ended> {
-    let any_next = ending.next.filter(|_| ending.line.is_none());
-    let subscriber = ending.copy.subscriber;
-    let mut ended = Ending::apply(session, &[ending]).await?.remove(0);
-    if let Some(ticket) = any_next {
-        let take = Take { ticket, subscriber, wanted: Wanted::Oldest { tenant, limit: 1 } };
-        ended.next = lease_due(session, &take).await?.copies.pop();
-    }
-    Ok(ended)
+/// Ends an attempt inside its handler's transaction.
+pub(crate) async fn end_in(session: &mut Session, ending: Ending) -> Result<Ended> {
+    Ok(Ending::apply(session, &[ending]).await?.remove(0))
 }
 
 impl Batched for Ending {
@@ -140,11 +142,16 @@ impl Batched for Ending {
     async fn apply(session: &mut Session, items: &[Self]) -> Result<Vec<Ended>> {
         let mut items = items.to_vec();
         release_outdated(session, &mut items).await?;
-        lines::lock(session, items.iter().filter_map(Self::freed_line).collect()).await?;
 
         // Results are matched to items by copy, so two items for one copy must go apart.
         let copies: HashSet<CopyKey> = items.iter().map(|ending| ending.copy).collect();
         let together = if copies.len() == items.len() { items.len() } else { 1 };
+        if together < items.len() {
+            // Each statement locks its own lines, but they must be locked in one order.
+            lines::lock(session, items.iter().filter_map(Self::freed_line).collect()).await?;
+        } else if items.iter().all(Self::needs_one_statement) {
+            session.allow_autocommit();
+        }
         let mut outputs = Vec::with_capacity(items.len());
         for items in items.chunks(together) {
             outputs.extend(end_all(session, items).await?);
@@ -179,35 +186,49 @@ async fn release_outdated(session: &mut Session, items: &mut [Ending]) -> Result
 async fn end_all(session: &mut Session, items: &[Ending]) -> Result<Vec<Ended>> {
     let mut sorted: Vec<&Ending> = items.iter().collect();
     sorted.sort_by_key(|ending| ending.copy);
-    let ended = session.fetch(hot!("end"), params![Table::of(sorted, row), Param::Now]).await?;
-    let ended: HashSet<CopyKey> = ended.into_iter().collect();
-
-    let mut changes = Changes::default();
-    let mut attempts = Vec::new();
-    for ending in items.iter().filter(|ending| ended.contains(&ending.copy)) {
-        if let Some(line) = ending.freed_line() {
-            changes.leave(line, ending.next);
+    let frees_lines = items.iter().any(|ending| ending.freed_line().is_some());
+    let end = if frees_lines { hot!("end", then on sqlite "step") } else { hot!("end") };
+    let (mut ended, mut leased) = (HashSet::new(), HashMap::new());
+    for row in session.rows(end, params![Table::of(sorted, row), Param::Now]).await? {
+        match row.get::<Option<Token>>("token")? {
+            Some(token) => _ = leased.insert(token, Leased::read(&row)?),
+            None => _ = ended.insert(CopyKey::read(&row)?),
         }
+    }
+
+    let mut attempts = Vec::new();
+    let mut tickets: HashMap<_, (Ticket, Vec<Token>)> = HashMap::new();
+    for ending in items.iter().filter(|ending| ended.contains(&ending.copy)) {
         if let Some(bytes) = &ending.reply {
             reply::keep(session, ending.copy.event, bytes).await?;
         }
         attempts.extend(ending.attempt.as_ref().map(|attempt| (ending.copy, attempt)));
+        if let Some(ticket) = ending.ticket_for_oldest() {
+            let queue = (ending.copy.subscriber, ending.tenant.as_deref());
+            let alike = tickets.entry((queue, ticket.revision.number, ticket.lease));
+            alike.or_insert_with(|| (ticket, Vec::new())).1.push(ticket.token);
+        }
     }
-    let mut leased = changes.advance(session).await?;
     history::add(session, &attempts).await?;
 
-    let outputs = items.iter().map(|ending| {
-        let is_next = |leased: &Leased| ending.next.is_some_and(|next| next.token == leased.token);
-        Ended {
-            outcome: ended.contains(&ending.copy).then_some(ending.outcome),
-            next: leased.iter().position(is_next).map(|index| leased.swap_remove(index)),
-        }
+    let mut with_tenants = HashSet::new();
+    for (((subscriber, tenant), ..), (ticket, tokens)) in tickets {
+        let wanted = Wanted::OneForEach { tenant, tokens: &tokens };
+        let taken = lease_due(session, &Take { ticket, subscriber, wanted }).await?;
+        leased.extend(taken.copies.into_iter().map(|copy| (copy.token, copy)));
+        with_tenants.extend(taken.has_tenants.then_some(subscriber));
+    }
+
+    let outputs = items.iter().map(|ending| Ended {
+        outcome: ended.contains(&ending.copy).then_some(ending.outcome),
+        next: ending.next.and_then(|ticket| leased.remove(&ticket.token)),
+        has_tenants: with_tenants.contains(&ending.copy.subscriber),
     });
     Ok(outputs.collect())
 }
 
-fn row(ending: &Ending) -> [Param; 12] {
-    let Ending { copy, token, outcome, error, sets_aside, .. } = ending;
+fn row(ending: &Ending) -> [Param; 17] {
+    let Ending { copy, token, outcome, error, sets_aside, next, .. } = ending;
     let (delay, tried) = match *outcome {
         Outcome::Failed { delay, tried } => (Some(delay), tried),
         Outcome::Postponed(delay) => (Some(delay), Duration::ZERO),
@@ -232,5 +253,10 @@ fn row(ending: &Ending) -> [Param; 12] {
         (outcome.counts_as_attempt() || postpones).into(),
         postpones.into(),
         category.into(),
+        ending.freed_line().map(|line| line.line).into(),
+        next.map(|next| next.token).into(),
+        next.map(|next| next.lease).into(),
+        next.map(|next| next.revision.consumer).into(),
+        next.map(|next| next.revision.number).into(),
     ]
 }

@@ -69,7 +69,7 @@ impl Store {
         audit::add_count(&mut session, audit, count).await?;
 
         let mut changes = Changes::default();
-        left.into_iter().for_each(|line| changes.leave(line, None));
+        left.into_iter().for_each(|line| changes.leave(line));
         changes.advance(&mut session).await?;
         session.commit().await?;
         Ok(Some(count as u64))

@@ -5,53 +5,36 @@ use std::collections::BTreeMap;
 
 use super::{
     Line,
-    db::{BATCH, Param, Result, Session, Table, hot, params},
-    take::{Leased, Ticket},
+    db::{BATCH, Result, Session, Table, hot, params},
 };
 
-/// What has happened to one line in a transaction.
-#[derive(Default)]
-struct Change {
-    /// The lowest `order_at` among the copies that have joined.
-    joined_at: Option<i64>,
-    next: Option<Ticket>,
-}
-
 /// The lines that a transaction has changed, and must [`advance`](Self::advance) before it commits.
+/// With each is the lowest `order_at` among the copies that have joined it.
 #[derive(Default)]
-pub(super) struct Changes(BTreeMap<Line, Change>);
+pub(super) struct Changes(BTreeMap<Line, Option<i64>>);
 
 impl Changes {
     /// Notes that a copy has become `blocked`.
     pub(super) fn join(&mut self, line: Line, order_at: i64) {
-        let joined_at = &mut self.0.entry(line).or_default().joined_at;
+        let joined_at = self.0.entry(line).or_default();
         *joined_at = Some(joined_at.map_or(order_at, |lowest| lowest.min(order_at)));
     }
 
-    /// Notes that a copy has left. With a ticket, the line's new head is leased if it may start.
-    pub(super) fn leave(&mut self, line: Line, next: Option<Ticket>) {
-        self.0.entry(line).or_default().next = next;
+    /// Notes that a copy has left.
+    pub(super) fn leave(&mut self, line: Line) {
+        self.0.entry(line).or_default();
     }
 
-    /// Gives each line the right head, and returns the copies that were leased.
-    pub(super) async fn advance(self, session: &mut Session) -> Result<Vec<Leased>> {
+    /// Gives each line the right head.
+    pub(super) async fn advance(self, session: &mut Session) -> Result<()> {
         let changes: Vec<_> = self.0.into_iter().collect();
-        let mut leased = Vec::new();
         for changes in changes.chunks(BATCH) {
-            let lines = Table::of(changes, |(line, Change { joined_at, next })| {
-                [
-                    line.subscriber.into(),
-                    line.line.into(),
-                    (*joined_at).into(),
-                    next.map(|next| next.token).into(),
-                    next.map(|next| next.lease).into(),
-                    next.map(|next| next.revision.consumer).into(),
-                    next.map(|next| next.revision.number).into(),
-                ]
+            let lines = Table::of(changes, |(line, joined_at)| {
+                [line.subscriber.into(), line.line.into(), (*joined_at).into()]
             });
-            leased.extend(session.fetch(hot!("advance"), params![lines, Param::Now]).await?);
+            session.run(hot!("advance"), params![lines]).await?;
         }
-        Ok(leased)
+        Ok(())
     }
 }
 

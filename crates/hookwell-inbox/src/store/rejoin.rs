@@ -145,7 +145,7 @@ async fn replace(
             replaced.push(rejoin.key);
         }
         if let Some(line) = rejoin.line_left() {
-            changes.leave(line, None);
+            changes.leave(line);
         }
     }
     if !replaced.is_empty() {

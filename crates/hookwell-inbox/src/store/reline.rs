@@ -77,7 +77,7 @@ impl Store {
             };
             let Some(state) = copy.state_in(one.to) else { continue };
             if let Some(line) = Line::of(one.key, one.from) {
-                changes.leave(line, None);
+                changes.leave(line);
             }
             if let Some(line) = Line::of(one.key, one.to).filter(|_| state == CopyState::Blocked) {
                 changes.join(line, copy.order_at);

@@ -207,7 +207,7 @@ async fn change(
     for copy in &copies {
         match (Line::of(copy.key(), copy.line), action) {
             (Some(line), Action::Redrive | Action::Retry) => changes.join(line, copy.order_at),
-            (Some(line), _) => changes.leave(line, None),
+            (Some(line), _) => changes.leave(line),
             (None, _) => {}
         }
     }

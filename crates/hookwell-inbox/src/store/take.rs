@@ -37,6 +37,11 @@ pub(crate) enum Wanted<'a> {
         tenant: Option<&'a str>,
         limit: usize,
     },
+    /// The same, and each copy gets one of these tokens in place of the ticket's.
+    OneForEach {
+        tenant: Option<&'a str>,
+        tokens: &'a [Token],
+    },
     Chosen(&'a [Due]),
 }
 
@@ -151,6 +156,7 @@ impl Store {
 
     pub(crate) async fn take(&self, take: &Take<'_>) -> Result<Taken> {
         let mut session = self.db().write().await?;
+        session.allow_autocommit();
         let taken = lease_due(&mut session, take).await?;
         session.commit().await?;
         Ok(taken)
@@ -171,14 +177,22 @@ pub(super) async fn lease_due(session: &mut Session, take: &Take<'_>) -> Result<
     let Take { ticket, subscriber, wanted } = *take;
     let (tenant, limit, events) = match wanted {
         Wanted::Oldest { tenant, limit } => (Some(tenant.unwrap_or_default()), limit, None),
+        Wanted::OneForEach { tenant, tokens } => {
+            (Some(tenant.unwrap_or_default()), tokens.len(), None)
+        }
         Wanted::Chosen(due) => (None, 0, Some(due.iter().map(|due| due.event).collect::<Vec<_>>())),
     };
+    let tokens = match wanted {
+        Wanted::OneForEach { tokens, .. } => tokens,
+        _ => std::slice::from_ref(&ticket.token),
+    };
+    let tokens: Bytes = tokens.iter().flat_map(Token::as_bytes).copied().collect();
     let params = params![
         ticket.revision.consumer,
         ticket.revision.number,
         subscriber,
         limit.min(BATCH),
-        ticket.token,
+        &tokens,
         ticket.lease,
         tenant,
         events,

@@ -37,6 +37,8 @@ pub(crate) struct Queue {
     pub(crate) wake: Notify,
     /// How many of its copies this process is running.
     pub(super) running: AtomicUsize,
+    /// Whether the worker's last take got all that it asked for, so that more may be due.
+    pub(super) has_backlog: AtomicBool,
     /// Whether the worker must wait, because older copies are about to join its lines.
     pub(super) is_held: AtomicBool,
     /// Whether the worker's last request for copies failed.
@@ -61,6 +63,7 @@ impl Queue {
             handlers: subscriber.handlers,
             wake: Notify::new(),
             running: AtomicUsize::new(0),
+            has_backlog: AtomicBool::new(false),
             is_held: AtomicBool::new(false),
             is_failing: AtomicBool::new(false),
         }

@@ -1,6 +1,6 @@
 //! A slot runs one copy, and then each copy that the last one's commit leased.
 //!
-//! That is how a line of ordered events costs one commit for each.
+//! That is how a line of ordered events, or a backlog, costs one commit for each.
 
 use std::sync::{Arc, atomic::Ordering};
 

@@ -158,6 +158,7 @@ impl Worker {
         let taken = self.take(&roster, context.ticket(revision), subscriber, limit).await;
         queue.gates.give_back(limit - taken.as_ref().map_or(0, |(copies, _)| copies.len()));
         let (copies, has_more) = taken?;
+        queue.has_backlog.store(has_more, Ordering::Relaxed);
         let has_room = copies.len() < free;
         self.start(
             copies.into_iter().map(|leased| context.hold(leased, asked_at)).collect(),

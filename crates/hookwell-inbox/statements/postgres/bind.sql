@@ -1,6 +1,7 @@
 -- Binds each signature to an event id, unless it is bound already, and gives what it is bound to.
 --
--- $1 to $5 the bindings, sorted by key. The subqueries are explained in accept.sql.
+-- $1 to $5 the bindings, sorted by key.
+-- The subqueries hide the arrays' lengths, or Postgres would plan the statement on every run.
 WITH clock AS (
     SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint AS now,
         -- An application may not wait for its own commits to be synced, but a 200 must.

@@ -1,7 +1,8 @@
 -- Claims ids for inline routes, and gives the claims that were won. An id can be claimed if it is
 -- new, if its last claim has run out or is the caller's own, or if it is no longer remembered.
 --
--- $1 to $8 the claims, sorted by key. The subqueries are explained in accept.sql.
+-- $1 to $8 the claims, sorted by key.
+-- The subqueries hide the arrays' lengths, or Postgres would plan the statement on every run.
 WITH clock AS (
     SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint AS now,
         -- An application may not wait for its own commits to be synced, but a 200 must.

@@ -49,7 +49,10 @@ impl PostgresStore {
     pub const MIGRATIONS: &[&str] = &[
         include_str!("../../../schema/postgres-1.sql"),
         include_str!("../../../schema/postgres-2.sql"),
-        include_str!("../../../schema/postgres-3.sql"),
+        concat!(
+            include_str!("../../../schema/postgres-3.sql"),
+            include_str!("../../../schema/postgres-3-functions.sql"),
+        ),
     ];
 
     /// Connects with a pool of 10, and creates or migrates hookwell's tables.

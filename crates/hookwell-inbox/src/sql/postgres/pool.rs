@@ -5,7 +5,10 @@
 //! only if it has answered a ping of ours.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -27,6 +30,7 @@ const LONGEST_LOAN: Duration = Duration::from_secs(5);
 pub(super) struct Connections {
     pool: PgPool,
     spares: Arc<Mutex<Spares>>,
+    has_strict_isolation: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -44,7 +48,16 @@ struct Spare {
 
 impl Connections {
     pub(super) fn new(pool: PgPool) -> Self {
-        Self { pool, spares: Arc::default() }
+        Self { pool, spares: Arc::default(), has_strict_isolation: Arc::default() }
+    }
+
+    /// Notes that the default isolation level is above READ COMMITTED, which only `BEGIN` can lower.
+    pub(super) fn note_strict_isolation(&self) {
+        self.has_strict_isolation.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn need_transactions(&self) -> bool {
+        self.has_strict_isolation.load(Ordering::Relaxed)
     }
 
     /// A connection, and when it left the pool.

@@ -22,7 +22,7 @@ use crate::{
     sql::{borrowed::define_borrowed, error::classify, transaction::Access},
     store::{
         Line,
-        db::{Columns, Connection, Param, Plan, Result, Row, Statement, Table},
+        db::{Columns, Connection, Param, Plan, Result, Row, Statement, Table, error::code},
     },
 };
 
@@ -30,6 +30,7 @@ define_borrowed!(Postgres, PgConnection);
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 const READ_ONLY: &str = "25006";
+const SERIALIZATION_FAILURE: &str = "40001";
 
 pub(super) struct PostgresSession {
     borrowed: Borrowed,
@@ -133,6 +134,21 @@ impl PostgresSession {
         self.borrowed.get().is_some_and(|connection| connection.cached_statements_size() > 0)
     }
 
+    /// Runs a statement with no transaction around it. `None` if it needs one.
+    async fn try_autocommit(&mut self, sql: &str, params: &[Param]) -> Result<Option<Vec<PgRow>>> {
+        let is_allowed = std::mem::take(&mut self.allows_autocommit);
+        if !is_allowed || !self.keeps_statements() || self.connections.need_transactions() {
+            return Ok(None);
+        }
+        match self.call(Call::Fetch(sql, params)).await {
+            Err(error) if code(&error) == Some(SERIALIZATION_FAILURE) => {
+                self.connections.note_strict_isolation();
+                Ok(None)
+            }
+            rows => rows.map(Some),
+        }
+    }
+
     /// A connection may have been closed while it was idle, so a first call gets a second try.
     /// Each statement that can be a first call is safe to repeat.
     async fn call(&mut self, call: Call<'_>) -> Result<Vec<PgRow>> {
@@ -194,14 +210,14 @@ async fn send(borrowed: &mut Borrowed, call: &Call<'_>) -> sqlx::Result<Vec<PgRo
 impl Connection for PostgresSession {
     async fn rows(&mut self, statement: Statement<'_>, params: &[Param]) -> Result<Vec<Row>> {
         let Statement { postgres, lock, plan, .. } = statement;
-        let autocommits = std::mem::take(&mut self.allows_autocommit) && self.keeps_statements();
+        let fetch = format!("{postgres} {lock}");
         let rows = if plan == Plan::Bare {
             self.call(Call::Script(postgres)).await?
+        } else if let Some(rows) = self.try_autocommit(&fetch, params).await? {
+            rows
         } else {
-            if !autocommits {
-                self.prepare(plan, "").await?;
-            }
-            self.call(Call::Fetch(&format!("{postgres} {lock}"), params)).await?
+            self.prepare(plan, "").await?;
+            self.call(Call::Fetch(&fetch, params)).await?
         };
         Ok(rows.into_iter().map(|row| Row(Box::new(row))).collect())
     }
@@ -218,14 +234,9 @@ impl Connection for PostgresSession {
         if lines.is_empty() {
             return Ok(());
         }
-        let rows: Vec<String> =
-            lines.iter().map(|line| format!("({}, {})", line.subscriber, line.line)).collect();
-        // This creates the rows that are missing, and locks the others without changing them.
-        let lock = format!(
-            "INSERT INTO hookwell_lines (subscriber, line) VALUES {} \
-             ON CONFLICT (subscriber, line) DO UPDATE SET head = NULL WHERE false",
-            rows.join(", ")
-        );
+        let subscribers: Vec<i64> = lines.iter().map(|line| line.subscriber).collect();
+        let numbers: Vec<i64> = lines.iter().map(|line| line.line).collect();
+        let lock = format!("SELECT hookwell_lock_lines(ARRAY{subscribers:?}, ARRAY{numbers:?})");
         self.prepare(self.plan.unwrap_or(Plan::Kept), &lock).await
     }
 

@@ -2,6 +2,7 @@
 
 mod backup;
 mod session;
+mod writer;
 
 use std::{
     path::Path,
@@ -12,10 +13,13 @@ use std::{
 use hookwell_receiver::store::{StoreError, async_trait};
 use sqlx::{
     Sqlite, SqlitePool,
-    sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions},
 };
 
-use self::session::{SqliteSession, is_busy};
+use self::{
+    session::{SqliteSession, is_busy},
+    writer::Writer,
+};
 use super::{SqlStore, Transaction, error::classify};
 use crate::{
     OpenOptions, Store,
@@ -103,12 +107,14 @@ impl SqliteStore {
                 sqlx::query_scalar::<_, String>("SELECT sqlite_version()").fetch_one(&pool).await;
             check_version(&version.map_err(classify)?)?;
         }
-        let mut pools = Pools { writer: writer(&pool), readers: pool };
+        let mut pools = Pools { writer: Writer::like(&pool), readers: pool };
         // A file that is to be refused must be so before its journal mode is touched.
         migrate::check(&pools, &options).await?;
         // In memory there is no WAL, so a second connection would only meet locks.
         if pools.set_journal_mode().await? == "memory" {
-            pools.readers = pools.writer.clone();
+            pools.readers = pools.writer.pool.clone();
+        } else {
+            pools.writer.keep_connection();
         }
         let pool = pools.readers.clone();
         let store = Store::new(Arc::new(pools), 1, &options).await?;
@@ -156,41 +162,22 @@ async fn connect(
     Ok((pool.map_err(classify)?, options))
 }
 
-/// A pool of one is a fair queue for the write lock, and keeps its page cache warm.
-fn writer(pool: &SqlitePool) -> SqlitePool {
-    let options = SqliteConnectOptions::clone(&pool.connect_options())
-        .synchronous(SqliteSynchronous::Full)
-        .busy_timeout(Duration::from_millis(3))
-        .pragma("cache_size", "-32768")
-        .pragma("wal_autocheckpoint", "4096")
-        // Or each temporary table of a statement would allocate a page cache of its own.
-        .pragma("temp_store", "MEMORY")
-        // Or a purged body would stay readable in the file's free pages.
-        .pragma("secure_delete", "ON");
-    (pool.options().clone().min_connections(0).max_connections(1))
-        .acquire_timeout(Duration::from_secs(30))
-        .test_before_acquire(false)
-        .idle_timeout(None)
-        .max_lifetime(None)
-        .connect_lazy_with(options)
-}
-
 struct Pools {
-    writer: SqlitePool,
+    writer: Writer,
     readers: SqlitePool,
 }
 
 impl Pools {
     /// Asks for WAL mode, and gives the mode that the database then has.
     async fn set_journal_mode(&self) -> db::Result<String> {
-        let started = Instant::now();
+        let (writer, started) = (&self.writer.pool, Instant::now());
         let mode = loop {
-            match sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(&self.writer).await {
+            match sqlx::query_scalar("PRAGMA journal_mode = WAL").fetch_one(writer).await {
                 Err(error) if is_busy(&error, started).await => {}
                 mode => break mode.map_err(classify)?,
             }
         };
-        let sync = sqlx::query_scalar::<_, i64>("PRAGMA synchronous").fetch_one(&self.writer).await;
+        let sync = sqlx::query_scalar::<_, i64>("PRAGMA synchronous").fetch_one(writer).await;
         if sync.map_err(classify)? < 2 {
             return Err(StoreError::permanent(
                 "the pool's `after_connect` sets `synchronous` below FULL",
@@ -219,21 +206,23 @@ impl Driver for Pools {
     }
 
     async fn read(&self) -> db::Result<Session> {
-        SqliteSession::open(&self.readers, None).await
+        Ok(Box::new(SqliteSession::reading(&self.readers).await?))
     }
 
     async fn write(&self) -> db::Result<Session> {
-        SqliteSession::open(&self.writer, Some("BEGIN IMMEDIATE")).await
+        Ok(Box::new(SqliteSession::writing(&self.writer).await?))
     }
 
     async fn lend(&self, _: Duration, _: Duration) -> db::Result<Session> {
-        SqliteSession::open(&self.writer, Some("BEGIN IMMEDIATE; SAVEPOINT hookwell_handler")).await
+        let mut session = SqliteSession::writing(&self.writer).await?;
+        session.begin_for_handler().await?;
+        Ok(Box::new(session))
     }
 
     async fn expect_large_sorts(&self, are_large: bool) -> db::Result<()> {
         let pragma =
             if are_large { "PRAGMA temp_store = FILE" } else { "PRAGMA temp_store = MEMORY" };
-        sqlx::raw_sql(pragma).execute(&self.writer).await.map(drop).map_err(classify)
+        SqliteSession::writing(&self.writer).await?.pragma(pragma).await.map(drop)
     }
 
     async fn empty_log(&self) -> db::Result<()> {
@@ -241,9 +230,9 @@ impl Driver for Pools {
 
         let started = Instant::now();
         loop {
-            let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
-            let is_blocked: bool = checkpoint.fetch_one(&self.writer).await.map_err(classify)?;
-            if !is_blocked {
+            let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+            let blocked = SqliteSession::writing(&self.writer).await?.pragma(checkpoint).await?;
+            if blocked == Some(0) {
                 return Ok(());
             } else if started.elapsed() > PATIENCE {
                 return Err(StoreError::transient("another connection keeps SQLite's log in use"));

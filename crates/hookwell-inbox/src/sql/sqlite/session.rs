@@ -4,73 +4,169 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hookwell_receiver::store::async_trait;
 use sqlx::{
-    AssertSqlSafe, Executor, Row as _, Sqlite, SqliteConnection, SqlitePool, sqlite::SqliteRow,
+    AssertSqlSafe, Executor, Row as _, Sqlite, SqliteConnection, SqlitePool, pool::PoolConnection,
+    sqlite::SqliteRow,
 };
 use tokio::time::sleep;
 
+use super::writer::{Turn, Writer};
 use crate::{
     sql::{borrowed::define_borrowed, error::classify, transaction::Access},
     store::{
         Line,
-        db::{Columns, Connection, Param, Result, Row, Session, Statement, timestamp},
+        db::{Columns, Connection, Param, Result, Row, Statement, runtime, timestamp},
     },
 };
 
 define_borrowed!(Sqlite, SqliteConnection);
 
-pub(super) struct SqliteSession(Borrowed);
+const BEGIN: &str = "BEGIN IMMEDIATE";
+
+/// Each call is a trip to the connection's thread and back, so a session makes as few as it can.
+pub(super) struct SqliteSession {
+    borrowed: Borrowed,
+    turn: Turn,
+    /// A read needs no transaction.
+    writes: bool,
+    allows_autocommit: bool,
+    /// Whether a script may have stopped after its own `BEGIN`, which sqlx doesn't know of.
+    needs_rollback: bool,
+}
 
 impl SqliteSession {
     pub(super) const ACCESS: Access<Sqlite> = Access {
-        get: |session| session.downcast_ref::<Self>()?.0.get(),
-        get_mut: |session| session.downcast_mut::<Self>()?.0.get_mut().ok(),
+        get: |session| session.downcast_ref::<Self>()?.borrowed.get(),
+        get_mut: |session| session.downcast_mut::<Self>()?.borrowed.get_mut().ok(),
     };
 
-    /// A read needs no `begin`, which would only cost two more calls.
-    pub(super) async fn open(pool: &SqlitePool, begin: Option<&str>) -> Result<Session> {
-        let mut borrowed = Borrowed::new(pool.acquire().await.map_err(classify)?);
-        if let Some(begin) = begin {
-            let started = Instant::now();
-            while let Err(error) = borrowed.begin(begin.to_owned()).await {
-                if !is_busy(&error, started).await {
-                    return Err(classify(error));
-                }
+    pub(super) async fn reading(pool: &SqlitePool) -> Result<Self> {
+        Ok(Self::new(pool.acquire().await.map_err(classify)?, None, false))
+    }
+
+    pub(super) async fn writing(writer: &Writer) -> Result<Self> {
+        let (connection, turn) = writer.acquire().await?;
+        Ok(Self::new(connection, turn, true))
+    }
+
+    fn new(connection: PoolConnection<Sqlite>, turn: Turn, writes: bool) -> Self {
+        let borrowed = Borrowed::new(connection);
+        Self { borrowed, turn, writes, allows_autocommit: false, needs_rollback: false }
+    }
+
+    pub(super) async fn begin_for_handler(&mut self) -> Result<()> {
+        self.begin(&format!("{BEGIN}; SAVEPOINT hookwell_handler")).await
+    }
+
+    /// Runs a pragma outside any transaction, and gives its first value.
+    pub(super) async fn pragma(mut self, pragma: &'static str) -> Result<Option<i64>> {
+        let connection = self.borrowed.get_mut().map_err(classify)?;
+        let values = sqlx::query_scalar(pragma).fetch_all(connection).await;
+        Ok(values.map_err(classify)?.pop())
+    }
+
+    async fn begin(&mut self, script: &str) -> Result<()> {
+        let started = Instant::now();
+        while let Err(error) = self.borrowed.begin(script.to_owned()).await {
+            if !is_busy(&error, started).await {
+                return Err(classify(error));
             }
         }
-        Ok(Box::new(Self(borrowed)))
+        Ok(())
+    }
+
+    /// The connection, which holds the write lock if the session writes.
+    async fn connection(&mut self) -> Result<&mut SqliteConnection> {
+        if self.writes && !self.borrowed.is_open() {
+            self.begin(BEGIN).await?;
+        }
+        self.borrowed.get_mut().map_err(classify)
+    }
+
+    /// Begins, runs the statements and commits, all in one call. `None` if another process has the
+    /// write lock.
+    async fn try_autocommit(
+        &mut self,
+        sql: &str,
+        params: &[Param],
+    ) -> Result<Option<Vec<SqliteRow>>> {
+        let connection = self.borrowed.get_mut().map_err(classify)?;
+        self.needs_rollback = true;
+        let rows = fetch(connection, &format!("{BEGIN}; {sql}; COMMIT"), params).await;
+        if rows.is_err() {
+            roll_back(connection).await;
+        }
+        self.needs_rollback = false;
+        match rows {
+            Err(error) if is_busy(&error, Instant::now()).await => Ok(None),
+            rows => rows.map(Some).map_err(classify),
+        }
+    }
+}
+
+async fn fetch(
+    connection: &mut SqliteConnection,
+    sql: &str,
+    params: &[Param],
+) -> sqlx::Result<Vec<SqliteRow>> {
+    let mut query = sqlx::query(AssertSqlSafe(sql));
+    for param in params {
+        query = match param {
+            Param::Int(int) => query.bind(int),
+            Param::Flag(flag) => query.bind(flag),
+            Param::Text(text) => query.bind(text),
+            Param::Blob(blob) => query.bind(blob.as_deref()),
+            Param::Ints(ints) => query.bind(ints.as_ref().map(|ints| format!("{ints:?}"))),
+            Param::Table(table) => match table.encode() {
+                (json, Some(blobs)) => query.bind(json).bind(blobs),
+                (json, None) => query.bind(json),
+            },
+            Param::Json(json) => query.bind(json),
+            Param::Now => query.bind(timestamp(SystemTime::now())),
+        };
+    }
+    query.fetch_all(connection).await
+}
+
+/// It is an error if no transaction is open, which does no harm.
+async fn roll_back(connection: &mut SqliteConnection) {
+    let _ = connection.execute("ROLLBACK").await;
+}
+
+impl Drop for SqliteSession {
+    fn drop(&mut self) {
+        let Some(mut connection) = self.borrowed.take() else { return };
+        let turn = self.turn.take();
+        if self.needs_rollback {
+            runtime::spawn(async move {
+                roll_back(&mut connection).await;
+                drop((connection, turn));
+            });
+        } else if let Some(mut kept) = turn {
+            kept.0 = Some(connection);
+        }
     }
 }
 
 #[async_trait]
 impl Connection for SqliteSession {
     async fn rows(&mut self, statement: Statement<'_>, params: &[Param]) -> Result<Vec<Row>> {
-        let mut query = sqlx::query(AssertSqlSafe(statement.sqlite));
-        for param in params {
-            query = match param {
-                Param::Int(int) => query.bind(int),
-                Param::Flag(flag) => query.bind(flag),
-                Param::Text(text) => query.bind(text),
-                Param::Blob(blob) => query.bind(blob.as_deref()),
-                Param::Ints(ints) => query.bind(ints.as_ref().map(|ints| format!("{ints:?}"))),
-                Param::Table(table) => match table.encode() {
-                    (json, Some(blobs)) => query.bind(json).bind(blobs),
-                    (json, None) => query.bind(json),
-                },
-                Param::Json(json) => query.bind(json),
-                Param::Now => query.bind(timestamp(SystemTime::now())),
-            };
-        }
-        let rows = query.fetch_all(self.0.get_mut().map_err(classify)?).await.map_err(classify)?;
+        let rows = if std::mem::take(&mut self.allows_autocommit)
+            && let Some(rows) = self.try_autocommit(statement.sqlite, params).await?
+        {
+            rows
+        } else {
+            fetch(self.connection().await?, statement.sqlite, params).await.map_err(classify)?
+        };
         Ok(rows.into_iter().map(|row| Row(Box::new(row))).collect())
     }
 
     async fn script(&mut self, script: &str) -> Result<()> {
-        let connection = self.0.get_mut().map_err(classify)?;
-        connection.execute(AssertSqlSafe(script)).await.map(drop).map_err(classify)
+        self.connection().await?.execute(AssertSqlSafe(script)).await.map(drop).map_err(classify)
     }
 
-    /// The transaction is what holds the write lock.
-    fn allow_autocommit(&mut self) {}
+    fn allow_autocommit(&mut self) {
+        self.allows_autocommit = !self.borrowed.is_open();
+    }
 
     /// The only writer has every line to itself already.
     async fn lock_lines(&mut self, _: &[Line]) -> Result<()> {
@@ -78,6 +174,7 @@ impl Connection for SqliteSession {
     }
 
     async fn now(&mut self) -> Result<i64> {
+        self.connection().await?;
         Ok(timestamp(SystemTime::now()))
     }
 
@@ -87,14 +184,14 @@ impl Connection for SqliteSession {
     }
 
     async fn settle(&mut self, patience: Duration) {
-        if let Ok(connection) = self.0.get_mut() {
+        if let Ok(connection) = self.borrowed.get_mut() {
             let _ = tokio::time::timeout(patience, sqlx::Connection::ping(connection)).await;
         }
     }
 
     async fn commit(mut self: Box<Self>) -> Result<()> {
-        if self.0.is_open() {
-            self.0.commit().await.map_err(classify)?;
+        if self.borrowed.is_open() {
+            self.borrowed.commit().await.map_err(classify)?;
         }
         Ok(())
     }

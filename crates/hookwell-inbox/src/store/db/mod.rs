@@ -42,7 +42,7 @@ pub(crate) trait Driver: Send + Sync {
 
     async fn read(&self) -> Result<Session>;
 
-    /// On SQLite this waits for the write lock.
+    /// On SQLite this waits for the process's one writer, and the first statement for the write lock.
     async fn write(&self) -> Result<Session>;
 
     /// Begins a transaction for a handler, with limits on the time between its statements and on
@@ -65,8 +65,8 @@ pub(crate) trait Connection: Any + Send {
 
     async fn script(&mut self, script: &str) -> Result<()>;
 
-    /// Lets the next statement run with no transaction around it, where that is safe. The
-    /// statement must be durable by itself, and have only one possible plan.
+    /// Lets the next statement commit by itself, which saves the calls that begin and commit a
+    /// transaction. On Postgres it must see to its own durability and plan, and be safe to repeat.
     fn allow_autocommit(&mut self);
 
     /// Gives the transaction these lines to itself. They must be sorted.

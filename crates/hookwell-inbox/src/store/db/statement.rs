@@ -53,12 +53,16 @@ impl<'a> From<&'a String> for Statement<'a> {
     }
 }
 
-/// The statement in the files of this name.
+/// The statement in the files of this name. Where one function does two things on Postgres, SQLite
+/// runs a second file with the same parameters.
 macro_rules! hot {
-    ($name:literal) => {
+    ($name:literal $(, then on sqlite $second:literal)?) => {
         $crate::store::db::Statement::each(
             include_str!(concat!("../../statements/postgres/", $name, ".sql")),
-            include_str!(concat!("../../statements/sqlite/", $name, ".sql")),
+            concat!(
+                include_str!(concat!("../../statements/sqlite/", $name, ".sql")),
+                $(";", include_str!(concat!("../../statements/sqlite/", $second, ".sql")),)?
+            ),
         )
         .planned($crate::store::db::Plan::Kept)
     };

@@ -1,5 +1,7 @@
 //! Writing an attempt's result, and telling logs, counters and callbacks of it.
 
+use std::sync::atomic::Ordering;
+
 use hookwell_receiver::store::StoreError;
 
 use super::{Attempt, Conclusion, Context};
@@ -14,23 +16,40 @@ use crate::{
 };
 
 impl Attempt {
-    /// Records the ending. If that frees the copy's line, the same commit leases the next copy.
+    /// Records the ending. If that frees the copy's line, or a backlog waits, the same commit leases
+    /// the next copy.
     pub(super) async fn record(&self, mut ending: Ending) -> Conclusion {
         if ending.outcome == Outcome::Skipped {
             self.context.queue.gates.give_back(1);
         }
         // A handler's own commit may have succeeded though no reply came, and leased the next copy.
-        if ending.freed_line().is_some() || self.commit.was_tried() {
+        if self.commit.was_tried() || ending.freed_line().is_some() || self.takes_oldest(&ending) {
             ending.next = self.ticket_for_next();
         }
         match self.persist(|| self.write(&ending)).await {
-            Some(Ended { outcome: Some(outcome), next }) => (self.announce(outcome, &ending), next),
-            Some(Ended { outcome: None, next }) => {
+            Some(Ended { outcome: Some(outcome), next, has_tenants }) => {
+                if has_tenants {
+                    self.context.queue.rotation.set_has_tenants(true);
+                }
+                (self.announce(outcome, &ending), next)
+            }
+            Some(Ended { outcome: None, next, .. }) => {
                 tracing::warn!("the lease was lost before a result was recorded");
                 (Finish::Lost, next)
             }
             None => (Finish::Lost, None),
         }
+    }
+
+    /// Whether the oldest due copy is what the worker would take for this slot, and there may be one.
+    fn takes_oldest(&self, ending: &Ending) -> bool {
+        let queue = &self.context.queue;
+        ending.line.is_none()
+            && ending.tenant.is_none()
+            && ending.outcome.counts_as_attempt()
+            && queue.has_backlog.load(Ordering::Relaxed)
+            && !queue.rotation.has_tenants()
+            && !queue.gates.prefers_new()
     }
 
     async fn write(&self, ending: &Ending) -> Result<Ended, StoreError> {
@@ -49,7 +68,7 @@ impl Attempt {
             Some(ticket) => store.find_leased(ending.copy.subscriber, ticket.token).await?,
             None => None,
         };
-        Ok(Ended { outcome, next })
+        Ok(Ended { outcome, next, has_tenants: false })
     }
 
     /// Replaces this copy, which is the inbox's own handlers', by copies for the subscribers.

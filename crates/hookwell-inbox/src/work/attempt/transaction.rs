@@ -95,8 +95,9 @@ impl Attempt {
         let mut session = session.into_inner();
         session.reclaim().await?;
         self.commit.was_tried.store(true, Ordering::Release);
+        // Such handlers have few turns, and a take of its own for each copy would double their commits.
         let ending = Ending { next: self.ticket_for_next(), ..self.success() };
-        let ended = end_in(&mut session, ending, self.held.leased.event.tenant()).await?;
+        let ended = end_in(&mut session, ending).await?;
         if ended.outcome.is_none() {
             return Err("the lease was lost, or this store isn't the inbox's; rolled back".into());
         }
