@@ -275,3 +275,18 @@ BEGIN
     )
     SELECT l.* FROM promoted, hookwell_lease_of(c) AS l WHERE starts;
 END $$;
+
+-- Whoever may store events may run the functions, also where new ones are not open to every role.
+DO $$
+DECLARE
+    writer text;
+BEGIN
+    FOR writer IN
+        SELECT CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_class, aclexplode(relacl)
+        WHERE oid = 'hookwell_events'::regclass AND privilege_type = 'INSERT'
+    LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION hookwell_lease_of, hookwell_begin, hookwell_lock_lines,
+            hookwell_advance, hookwell_accept, hookwell_take, hookwell_end TO %s', writer);
+    END LOOP;
+END $$;

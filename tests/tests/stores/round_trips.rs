@@ -27,19 +27,13 @@ impl Marks {
         self.1.lock().push(self.0.round_trips());
     }
 
-    /// Connecting, preparing statements and chores only ever add round trips, and do so more often
-    /// on a busy machine. So the cheapest stretch of events shows what an event costs.
+    /// Connecting, preparing statements, pings after a wait and chores only ever add round trips, and
+    /// do so more often on a busy machine. So the cheapest event shows what an event costs.
     #[track_caller]
-    fn assert_at_most(&self, limit: f64) {
-        const STRETCH: usize = 10;
-
+    fn assert_each_takes(&self, round_trips: u64) {
         let marks = self.1.lock();
         assert_eq!(marks.len(), EVENTS);
-        let cheapest =
-            marks.windows(STRETCH + 1).map(|stretch| stretch[STRETCH] - stretch[0]).min().unwrap();
-        let each = (cheapest as f64 / STRETCH as f64).round();
-        println!("{each} round trips for each event");
-        assert!((1.0..=limit).contains(&each), "{each} round trips, and the limit is {limit}");
+        assert_eq!(marks.windows(2).map(|pair| pair[1] - pair[0]).min(), Some(round_trips));
     }
 }
 
@@ -54,7 +48,7 @@ async fn handling_an_ordered_event_takes_1() {
     let inbox = inbox.on_with_state("*", marks.clone(), handler).build();
     inbox.accept((0..EVENTS).map(in_line)).await.unwrap();
     run_until_idle(&inbox).await;
-    marks.assert_at_most(1.0);
+    marks.assert_each_takes(1);
 }
 
 async fn accept_one_by_one(event: impl Fn(&str) -> Event) -> Marks {
@@ -70,13 +64,13 @@ async fn accept_one_by_one(event: impl Fn(&str) -> Event) -> Marks {
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn accepting_an_unordered_event_takes_1() {
-    accept_one_by_one(event).await.assert_at_most(1.0);
+    accept_one_by_one(event).await.assert_each_takes(1);
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn accepting_an_ordered_event_takes_1() {
-    accept_one_by_one(|id| in_line(id)).await.assert_at_most(1.0);
+    accept_one_by_one(|id| in_line(id)).await.assert_each_takes(1);
 }
 
 #[tokio::test]
@@ -88,5 +82,5 @@ async fn handling_an_event_inline_takes_2() {
         marks.mark();
         dedupe.run(&event(&id.to_string()), async { Ok::<_, ()>(()) }).await.unwrap().unwrap();
     }
-    marks.assert_at_most(2.0);
+    marks.assert_each_takes(2);
 }
