@@ -28,12 +28,12 @@ const BACKLOG: u64 = 20_000;
 
 /// The instructions that SQLite has run on the application's connection, and on hookwell's writer.
 #[derive(Default)]
-struct Steps {
-    reading: AtomicU64,
+pub(crate) struct Steps {
+    pub(crate) reading: AtomicU64,
     writing: AtomicU64,
 }
 
-async fn counting_sqlite(file: &File) -> (Database, Arc<Steps>) {
+pub(crate) async fn counting_sqlite(file: &File) -> (Database, Arc<Steps>) {
     let steps = Arc::<Steps>::default();
     let has_reader = AtomicBool::new(false);
     let counted = steps.clone();
@@ -92,12 +92,15 @@ async fn many_old_dead_letters_are_listed_without_reading_the_newer_events() {
         assert_eq!(newest.event().id(), format!("dead {BACKLOG}"));
         steps.reading.load(SeqCst) - before
     };
-    let alone = cost().await;
     database.add_backlog("handled", 4 * BACKLOG).await;
-    let later = "UPDATE hookwell_events SET received_at = seq WHERE event_type = 'handled'";
-    database.execute(later).await;
-    let behind_others = cost().await;
-    assert!(behind_others < 3 * alone, "{behind_others} steps against {alone}");
+    let arrive_at = |time| {
+        format!("UPDATE hookwell_events SET received_at = {time} WHERE event_type = 'handled'")
+    };
+    database.execute(&arrive_at("CASE WHEN seq % 8 = 0 THEN seq ELSE 0 END")).await;
+    let behind_some = cost().await;
+    database.execute(&arrive_at("seq")).await;
+    let behind_all = cost().await;
+    assert!(behind_all < behind_some + BACKLOG, "{behind_all} steps against {behind_some}");
 }
 
 /// The pages of the copies, the events and their indexes that have been read. A session reports its own

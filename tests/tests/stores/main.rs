@@ -19,6 +19,7 @@ mod memory;
 mod migrations;
 mod outages;
 mod pgbouncer;
+mod reading;
 mod redis;
 #[path = "../processes/replica.rs"]
 mod replica;
