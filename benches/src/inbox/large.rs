@@ -3,7 +3,7 @@
 use std::{
     slice::from_ref,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -29,6 +29,7 @@ use crate::{
 const MILLISECONDS: Unit = Unit("ms", false);
 /// What an operator's page may take.
 const READ_LIMIT_MS: f64 = 100.0;
+const COUNT_LIMIT_MS: f64 = 300.0;
 /// How long a sender waits, at the least.
 const SENDERS_DEADLINE_MS: f64 = 10_000.0;
 
@@ -66,7 +67,8 @@ impl Cases<'_> {
     }
 
     /// The newest page of each state, and one event by its id. All but the finished events are the
-    /// oldest, which is the worst case for a search from the newest end.
+    /// oldest, which is the worst case for a search from the newest end. Then the counts, and the
+    /// two searches of bodies.
     pub(super) async fn reading_a_million(
         &self,
         case: &str,
@@ -91,7 +93,37 @@ impl Cases<'_> {
             let case = format!("{case}-{name}-vs-100ms");
             self.report.compare(&case, (MILLISECONDS, 5), read, async || Ok(READ_LIMIT_MS)).await?;
         }
-        Ok(())
+
+        let count = async || {
+            let started = Instant::now();
+            let done = inbox.stats(&Filter::new()).await?.count(State::Done);
+            ensure!(done == 997_000, "{done} events were counted as done");
+            Ok(started.elapsed().as_secs_f64() * 1e3)
+        };
+        let stats = format!("{case}-stats-vs-300ms");
+        self.report.compare(&stats, (MILLISECONDS, 5), count, async || Ok(COUNT_LIMIT_MS)).await?;
+        self.searching_bodies(case, ours, &inbox).await
+    }
+
+    /// Both searches take the same time for each body, so a twentieth of the million is enough.
+    async fn searching_bodies(&self, case: &str, ours: &Scratch, inbox: &Inbox) -> Result<()> {
+        const BODIES: u64 = 50_000;
+
+        let rest = String::from_utf8(BODY[1..].to_vec())?;
+        let body = ours.bytes_of(&format!(r#"'{{"customer":"cus_' || event || 'x",{rest}'"#));
+        ours.load(format!("UPDATE hookwell_bodies SET body = {body} WHERE event <= {BODIES}"))
+            .await?;
+        let oldest = Filter::new().with_until(UNIX_EPOCH + Duration::from_micros(BODIES));
+        let by_value = oldest.clone().with_value("/customer", "cus_43210x");
+        let by_text = oldest.with_contains("cus_43210x");
+        self.report
+            .compare(
+                &format!("{case}-where-vs-contains"),
+                (MILLISECONDS, 3),
+                async || time_to_list(inbox, &by_value, 1).await,
+                async || time_to_list(inbox, &by_text, 1).await,
+            )
+            .await
     }
 
     /// How long it takes to migrate format 1. No event is accepted meanwhile.

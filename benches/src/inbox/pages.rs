@@ -15,6 +15,22 @@ use crate::report::Unit;
 
 const LIMIT_MS: f64 = 300.0;
 
+/// The errors, and ten events of each rare kind, spread over the million. That is less than a page,
+/// so a listing of them has to search to the end.
+const RARITIES: &str = "
+    UPDATE hookwell_copies SET attempts = 1,
+        last_error = CASE WHEN event % 4000 = 0 THEN 'the disk is full' ELSE 'order ' || event || ' is unknown' END
+    WHERE state IN ('dead', 'ready');
+    UPDATE hookwell_events SET source = 'rare-source' WHERE seq % 100000 = 70001;
+    UPDATE hookwell_events SET event_type = 'rare.type' WHERE seq % 100000 = 70002;
+    UPDATE hookwell_events SET tenant = 'rare-tenant', source = 'shop/rare-tenant' WHERE seq % 100000 = 70003;
+    UPDATE hookwell_copies SET tenant = 'rare-tenant' WHERE event % 100000 = 70003;
+    INSERT INTO hookwell_subscribers (consumer, name) SELECT id, 'rare-subscriber' FROM hookwell_consumers;
+    UPDATE hookwell_copies SET subscriber = (SELECT max(id) FROM hookwell_subscribers)
+    WHERE event % 100000 = 70004";
+/// Only a page that lists an event has this.
+const A_ROW: &str = "event?";
+
 impl Cases<'_> {
     /// Every page but a search, from the request to the last byte. There are more dead, unhandled
     /// and failing events than a page counts, and they are the oldest, which is the worst case.
@@ -28,11 +44,9 @@ impl Cases<'_> {
         let state = "CASE WHEN i <= 20000 THEN 'dead' WHEN i <= 40000 THEN 'unhandled'
             WHEN i <= 60000 THEN 'ready' ELSE 'handled' END";
         ours.add_a_million(state, "CAST(NULL AS bigint)", BODY.len()).await?;
-        ours.execute(
-            "UPDATE hookwell_copies SET attempts = 1, last_error = 'order ' || event || ' is unknown'
-             WHERE state IN ('dead', 'ready')",
-        )
-        .await?;
+        ours.load(RARITIES.into()).await?;
+        let errors = inbox.admin().errors(&Filter::new().with_error("disk")).await?;
+        let group = errors.first().context("no errors")?.key;
 
         let pending = Filter::new().with_state(State::Pending).with_limit(1);
         let old = inbox.admin().list(&pending).try_next().await?.context("no events")?;
@@ -46,6 +60,13 @@ impl Cases<'_> {
             ("failing", "/events?failing=1".to_owned(), "is unknown"),
             ("event", format!("/event?source=shop&id={id}"), "is unknown"),
             ("errors", "/errors".to_owned(), "is unknown"),
+            ("rare-source", "/events?source=rare-source".to_owned(), A_ROW),
+            ("rare-type", "/events?type=rare.*".to_owned(), A_ROW),
+            ("rare-tenant", "/events?tenant=rare-tenant".to_owned(), A_ROW),
+            ("rare-subscriber", "/events?subscriber=rare-subscriber".to_owned(), A_ROW),
+            ("rare-error", "/events?error=disk".to_owned(), A_ROW),
+            ("rare-group", format!("/events?group={group}"), A_ROW),
+            ("time", "/events?until=1970-01-01T00:00:00.5Z".to_owned(), A_ROW),
             ("pauses", "/pauses".to_owned(), "Nothing is paused"),
             ("audit", "/audit".to_owned(), "No changes yet"),
         ];

@@ -129,6 +129,11 @@ impl Scratch {
         .await
     }
 
+    /// SQL for the bytes of a text that is given as SQL.
+    pub fn bytes_of(&self, text: &str) -> String {
+        format!("CAST({text} AS {})", if self.is_postgres() { "bytea" } else { "blob" })
+    }
+
     fn random_id(&self) -> &'static str {
         match self {
             Self::Sqlite { .. } => "'evt_' || hex(randomblob(11))",
@@ -143,8 +148,8 @@ impl Scratch {
         }
     }
 
-    /// Runs statements that add many rows, and lets the database settle.
-    async fn load(&self, statements: String) -> Result<()> {
+    /// Runs statements that write many rows, and lets the database settle.
+    pub async fn load(&self, statements: String) -> Result<()> {
         if self.is_postgres() {
             self.execute(statements).await?;
             return self.execute("VACUUM ANALYZE").await;
