@@ -7,6 +7,7 @@ use hookwell::{
     inbox::{Action, Backoff, Change, Filter, Order, State},
 };
 use hookwell_tests::{
+    dying::start_and_die,
     tickets::Tickets,
     wait::{soon, until},
 };
@@ -18,6 +19,7 @@ on_each_database! {
     waiting_events_move_to_the_lines_of_a_new_order,
     types_that_only_some_replicas_select_stay_in_their_line,
     processes_with_no_type_in_common_keep_their_own_orders,
+    a_rollback_moves_back_what_the_new_order_had_moved,
     a_line_is_released_when_its_order_is_removed,
     a_new_order_or_subscriber_waits_for_what_is_running,
     ending_a_whole_line_lets_none_of_it_run,
@@ -96,6 +98,23 @@ async fn processes_with_no_type_in_common_keep_their_own_orders(database: Databa
     steps.accept([step("a", 0), step("b", 0)].into_iter().chain(parcels)).await.unwrap();
     assert_eq!(stored(&steps, "b000").await.behind(), None);
     assert_eq!(stored(&steps, "d000").await.behind(), Some("c000"));
+}
+
+async fn a_rollback_moves_back_what_the_new_order_had_moved(database: Database) {
+    // An earlier change, after which the order is stored.
+    running(&database, Order::none(), &["step"]).await.shutdown(HOUR).await;
+    let old = running(&database, Order::by_source(), &["step"]).await;
+    let sql = database.sql().await;
+    let settled = "SELECT name FROM hookwell_subscribers WHERE lined_by IS NOT NULL";
+    until("the stored order", async || !sql.column(settled).await.is_empty()).await;
+    old.accept([step("a", 0), step("a", 1)]).await.unwrap();
+    // A running event can't move, so the next change is never complete.
+    start_and_die(database.unhurried().await.order(Order::by_source()), "step", 1).await;
+
+    let new = running(&database, Order::by_pointer("/customer"), &["step"]).await;
+    until("the move", async || stored(&old, "a001").await.behind().is_none()).await;
+    new.shutdown(HOUR).await;
+    until("the move back", async || stored(&old, "a001").await.behind() == Some("a000")).await;
 }
 
 async fn a_line_is_released_when_its_order_is_removed(database: Database) {

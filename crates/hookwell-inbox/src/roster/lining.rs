@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::Registration;
 use crate::{order::OrderKeys, store::registry::Member};
 
 /// A subscriber whose copies may have to move to other lines.
 pub(crate) struct Relining {
-    /// The keys of its current registrations, as they are to be stored once the copies have moved.
+    /// What is to be stored once the copies have moved.
     pub(crate) lined_by: String,
-    /// Those, and the keys that the copies got their lines by.
+    /// The keys that the copies are to have their lines by, or may have now.
     keys: Vec<OrderKeys>,
 }
 
@@ -25,33 +27,57 @@ pub(super) fn to_reline(
     members: &[Member],
     registrations: &[Registration],
 ) -> BTreeMap<i64, Relining> {
-    let mut current: HashMap<i64, Vec<OrderKeys>> = HashMap::new();
-    let mut all: HashMap<i64, Vec<OrderKeys>> = HashMap::new();
-    for Registration { subscriber, is_current, definition, .. } in registrations {
-        let keys = definition.order.keys();
-        if *is_current {
-            add(current.entry(*subscriber).or_default(), keys.clone());
-        }
-        add(all.entry(*subscriber).or_default(), keys);
+    let mut by_subscriber: HashMap<i64, Vec<&Registration>> = HashMap::new();
+    for registration in registrations {
+        by_subscriber.entry(registration.subscriber).or_default().push(registration);
     }
     let mut changed = BTreeMap::new();
     for Member { id, lined_by, .. } in members {
-        let (Some(now), Some(registered)) = (current.remove(id), all.remove(id)) else { continue };
-        let stored = lined_by.as_deref().and_then(|json| serde_json::from_str(json).ok());
-        let earlier: Vec<OrderKeys> = match stored {
-            Some(earlier) if earlier != now => earlier,
+        let Some(registrations) = by_subscriber.get(id) else { continue };
+        let now = Lining::of(registrations);
+        let registered = distinct_keys(registrations.iter().copied());
+        let stored = lined_by.as_deref().and_then(|json| serde_json::from_str::<Lining>(json).ok());
+        let earlier = match stored {
+            Some(earlier) if earlier != now => earlier.keys,
             // Nothing is stored until the first change, which the old registration shows.
-            None if registered.len() > 1 => registered,
+            None if registered.len() > 1 => Vec::new(),
             _ => continue,
         };
         let lined_by = serde_json::json!(now).to_string();
-        changed.insert(*id, Relining { lined_by, keys: [now, earlier].concat() });
+        changed.insert(*id, Relining { lined_by, keys: [registered, earlier].concat() });
     }
     changed
 }
 
-fn add(distinct: &mut Vec<OrderKeys>, keys: OrderKeys) {
-    if !distinct.contains(&keys) {
-        distinct.push(keys);
+/// What a subscriber's copies get their lines by. It is stored as JSON.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Lining {
+    /// Those of the current registrations, best first.
+    keys: Vec<OrderKeys>,
+    /// The latest start that could have put other keys first. After a rollback the keys are the
+    /// stored ones again, and only this shows that copies may have moved meanwhile.
+    disturbed_at: Option<i64>,
+    /// Whether the newest process has other keys, which hold while no process runs.
+    has_newer_rival: bool,
+}
+
+impl Lining {
+    fn of(registrations: &[&Registration]) -> Self {
+        let all = registrations.iter().copied();
+        let keys = distinct_keys(all.clone().filter(|registration| registration.is_current));
+        let is_rival = |one: &&Registration| keys != [one.definition.order.keys()];
+        let disturbed_at = all.clone().filter(is_rival).map(|one| one.started_at).max();
+        let has_newer_rival = disturbed_at == all.map(|one| one.started_at).max();
+        Self { keys, disturbed_at, has_newer_rival }
     }
+}
+
+fn distinct_keys<'a>(registrations: impl Iterator<Item = &'a Registration>) -> Vec<OrderKeys> {
+    let mut distinct = Vec::new();
+    for keys in registrations.map(|registration| registration.definition.order.keys()) {
+        if !distinct.contains(&keys) {
+            distinct.push(keys);
+        }
+    }
+    distinct
 }

@@ -69,6 +69,7 @@ pub(crate) struct Roster {
 
 struct Registration {
     subscriber: i64,
+    started_at: i64,
     is_live: bool,
     is_current: bool,
     is_local: bool,
@@ -141,6 +142,7 @@ impl Roster {
             {
                 self.registrations.push(Registration {
                     subscriber: *id,
+                    started_at: 0,
                     is_live: false,
                     is_current: false,
                     is_local: true,
@@ -417,6 +419,7 @@ fn read_registrations(
         let is_best = seen.insert(row.subscriber);
         registrations.push(Registration {
             subscriber: row.subscriber,
+            started_at: process.started_at,
             is_live: process.is_live,
             is_current: process.is_live || is_best,
             is_local: process.id == local_process,
