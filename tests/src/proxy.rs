@@ -47,8 +47,6 @@ struct Shared {
     network: watch::Sender<Network>,
     round_trips: AtomicU64,
     judge: Mutex<Judge>,
-    blanked: Mutex<Option<&'static str>>,
-    blanks: AtomicU64,
 }
 
 /// Connections are numbered from 0 as they open.
@@ -79,8 +77,6 @@ impl Proxy {
             network: watch::Sender::new(network),
             round_trips: AtomicU64::new(0),
             judge: Mutex::new(Box::new(|_, _| Fate::Deliver)),
-            blanked: Mutex::default(),
-            blanks: AtomicU64::new(0),
         });
         Self {
             url: url.replace(&server.to_string(), &address.to_string()),
@@ -142,16 +138,6 @@ impl Proxy {
         move || seen.load(SeqCst)
     }
 
-    /// Overwrites `text` with spaces in every request, which takes a condition out of a statement.
-    pub fn blank(&self, text: &'static str) {
-        *self.shared.blanked.lock() = Some(text);
-    }
-
-    /// How often it has done so.
-    pub fn blanks(&self) -> u64 {
-        self.shared.blanks.load(SeqCst)
-    }
-
     /// How many connections have been opened so far.
     pub fn connections(&self) -> u64 {
         self.shared.network.borrow().opened
@@ -166,11 +152,7 @@ impl Proxy {
 
 /// Whether `text` occurs in a reply.
 pub fn mentions(reply: &[u8], text: &str) -> bool {
-    find(reply, text).is_some()
-}
-
-fn find(bytes: &[u8], text: &str) -> Option<usize> {
-    bytes.windows(text.len()).position(|window| window == text.as_bytes())
+    reply.windows(text.len()).any(|window| window == text.as_bytes())
 }
 
 impl fmt::Debug for Proxy {
@@ -215,7 +197,7 @@ impl Connection {
         let (from_client, to_client) = client.split();
         let (from_server, to_server) = server.split();
         let fate = tokio::select! {
-            fate = self.copy(from_client, to_server, |request| self.note_request(request)) => fate?,
+            fate = self.copy(from_client, to_server, |_| self.note_request()) => fate?,
             fate = self.copy(from_server, to_client, |reply| self.note_reply(reply)) => fate?,
         };
         if fate == Fate::Freeze {
@@ -229,14 +211,14 @@ impl Connection {
         &self,
         mut from: ReadHalf<'_>,
         mut to: WriteHalf<'_>,
-        judge: impl Fn(&mut [u8]) -> Fate,
+        judge: impl Fn(&[u8]) -> Fate,
     ) -> io::Result<Fate> {
         let mut buffer = vec![0; 64 << 10];
         loop {
             let read = from.read(&mut buffer).await;
             // News of a closed connection can't cross a broken network either.
             self.until_passable().await;
-            let piece = &mut buffer[..read?];
+            let piece = &buffer[..read?];
             let fate = if piece.is_empty() { Fate::Cut } else { judge(piece) };
             if fate != Fate::Deliver {
                 return Ok(fate);
@@ -245,13 +227,7 @@ impl Connection {
         }
     }
 
-    fn note_request(&self, request: &mut [u8]) -> Fate {
-        if let Some(text) = *self.shared.blanked.lock()
-            && let Some(start) = find(request, text)
-        {
-            request[start..][..text.len()].fill(b' ');
-            self.shared.blanks.fetch_add(1, SeqCst);
-        }
+    fn note_request(&self) -> Fate {
         self.awaits_reply.store(true, SeqCst);
         Fate::Deliver
     }

@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A second, or up to five on a machine that is far overloaded. A lease must outlast a few calls to
+/// A second, or up to eight on a machine that is far overloaded. A lease must outlast a few calls to
 /// the store, or no handler would ever start.
 pub(super) fn lease() -> Duration {
     static LEASE: LazyLock<Duration> = LazyLock::new(|| {
-        let seconds = (0.25 / share_of_a_core()).clamp(1.0, 5.0);
+        let seconds = (0.35 / share_of_a_core()).clamp(1.0, 8.0);
         Duration::from_millis((seconds * 1000.0) as u64)
     });
     *LEASE
@@ -17,7 +17,7 @@ pub(super) fn lease() -> Duration {
 
 /// How much of the time a busy thread gets to run.
 fn share_of_a_core() -> f64 {
-    const SAMPLE: Duration = Duration::from_millis(50);
+    const SAMPLE: Duration = Duration::from_millis(100);
 
     let started = Instant::now();
     let (mut last, mut running) = (started, Duration::ZERO);

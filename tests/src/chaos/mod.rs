@@ -32,45 +32,51 @@ use self::{
 };
 use crate::setting;
 
-/// What keeps a process that has lost its lease from recording a result, in the Postgres statement
-/// that ends an attempt.
-const FENCE: &str = "AND c.token = input.token";
+/// Whether a process that has lost its lease is kept from recording a result.
+#[derive(PartialEq)]
+enum Fence {
+    Whole,
+    Broken,
+}
 
 /// Runs replicas of `test-receiver`, which is at `program`.
 pub async fn library(program: &str, engine: Engine) {
     let setup = Setup::new(program);
     let library = Library::new(&setup, engine);
-    run(&setup, &library, engine, None).await;
+    run(&setup, &library, engine, Fence::Whole).await;
 }
 
 /// Runs replicas of `hookwell serve`, where `hookwell` is at `program`.
 pub async fn gateway(program: &str, engine: Engine) {
     let setup = Setup::new(program);
     let gateway = Gateway::start(&setup).await;
-    run(&setup, &gateway, engine, None).await;
+    run(&setup, &gateway, engine, Fence::Whole).await;
 }
 
-/// Like [`library`] on Postgres, but the network takes the fence out of the statements. It must fail.
+/// Like [`library`] on Postgres, but with the fence taken out of the database. It must fail.
 pub async fn library_without_its_fence(program: &str) {
     let setup = Setup::new(program);
     let library = Library::new(&setup, Engine::Postgres);
-    run(&setup, &library, Engine::Postgres, Some(FENCE)).await;
+    run(&setup, &library, Engine::Postgres, Fence::Broken).await;
 }
 
-async fn run(setup: &Setup, product: &dyn Product, engine: Engine, blanked: Option<&'static str>) {
+async fn run(setup: &Setup, product: &dyn Product, engine: Engine, fence: Fence) {
     let events = setting("HOOKWELL_CHAOS_EVENTS", 400);
     let seed = setting("HOOKWELL_CHAOS_SEED", 1);
+    println!("seed {seed}, lease {:?}", lease::lease());
     let mut rng = Rng::with_seed(seed as u64);
-    let site = Site::start(setup, product, engine, blanked).await;
+    let site = Site::start(setup, product, engine).await;
     let traffic = Traffic::new(setup, &site, events, rng.fork());
-    let deck = match blanked {
-        Some(_) => vec![Fault::Partition],
-        None => Fault::deck(engine, product.gateway().is_some()),
+    let deck = if fence == Fence::Broken {
+        storage::break_fence(&site.database).await;
+        vec![Fault::Partition]
+    } else {
+        Fault::deck(engine, product.gateway().is_some())
     };
     let addresses = site.addresses();
     let mut stage = Stage { site, traffic: &traffic, rng, tally: BTreeMap::new() };
     let under_faults = tokio::select! {
-        effects = play(&mut stage, deck, blanked) => effects,
+        effects = play(&mut stage, deck) => effects,
         never = traffic.flow() => match never {},
         never = gateway::pull(product.gateway(), addresses) => match never {},
     };
@@ -78,7 +84,7 @@ async fn run(setup: &Setup, product: &dyn Product, engine: Engine, blanked: Opti
     let Stage { mut site, tally, .. } = stage;
     site.stop().await;
     let world = traffic.into_world();
-    println!("seed {seed}, lease {:?}: {} events, {:?}", lease::lease(), world.len(), world.tally);
+    println!("{} events: {:?}", world.len(), world.tally);
     for (fault, record) in tally {
         println!("{fault:?}: {record}");
     }
@@ -86,7 +92,7 @@ async fn run(setup: &Setup, product: &dyn Product, engine: Engine, blanked: Opti
 }
 
 /// Deals the faults, and waits until all is done. Returns the effects as of the last fault's end.
-async fn play(stage: &mut Stage<'_, '_>, mut deck: Vec<Fault>, blanked: Option<&str>) -> Effects {
+async fn play(stage: &mut Stage<'_, '_>, mut deck: Vec<Fault>) -> Effects {
     let started = Instant::now();
     'dealing: for round in 0.. {
         stage.rng.shuffle(&mut deck);
@@ -95,9 +101,6 @@ async fn play(stage: &mut Stage<'_, '_>, mut deck: Vec<Fault>, blanked: Option<&
                 break 'dealing;
             }
             stage.deal(fault).await;
-            if let Some(text) = blanked {
-                assert!(stage.site.storage.blanks() > 0, "no statement has {text:?} any more");
-            }
         }
     }
     // The last events meet faults too.

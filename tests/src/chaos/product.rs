@@ -79,7 +79,7 @@ impl Release {
 
     pub(super) fn lease(self) -> Duration {
         if self.is_canary {
-            return 10 * lease();
+            return 4 * lease();
         }
         lease() + Duration::from_millis([0, 300, 100][self.number % 3])
     }

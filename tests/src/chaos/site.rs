@@ -30,17 +30,8 @@ pub(super) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    /// The proxies take the text `blanked` out of every statement.
-    pub(super) async fn start(
-        setup: &'a Setup,
-        product: &'a dyn Product,
-        engine: Engine,
-        blanked: Option<&'static str>,
-    ) -> Self {
+    pub(super) async fn start(setup: &'a Setup, product: &'a dyn Product, engine: Engine) -> Self {
         let storage = Storage::start(setup, engine, REPLICAS).await;
-        if let Some(text) = blanked {
-            storage.proxies().iter().for_each(|proxy| proxy.blank(text));
-        }
         let database = storage.open().await;
         let mut site = Self {
             setup,

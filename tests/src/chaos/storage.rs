@@ -54,6 +54,15 @@ pub(super) fn lose_a_reply_now_and_then(proxy: &Proxy) {
     proxy.on_reply(|_, _| if fastrand::u32(..1000) == 0 { Fate::Cut } else { Fate::Deliver });
 }
 
+/// Lets anyone end a running attempt on Postgres, whatever their token.
+pub(super) async fn break_fence(database: &Database) {
+    const FENCE: &str = "AND c.token = tokens[i]";
+
+    let function = &database.column("SELECT pg_get_functiondef('hookwell_end'::regproc)").await[0];
+    assert!(function.contains(FENCE), "the fence is no longer {FENCE:?}");
+    database.execute(&function.replace(FENCE, "")).await;
+}
+
 impl Storage {
     pub(super) async fn start(setup: &Setup, engine: Engine, replicas: usize) -> Self {
         if engine == Engine::Sqlite {
@@ -93,11 +102,6 @@ impl Storage {
             Self::Sqlite { .. } => &[],
             Self::Postgres(cluster) => &cluster.proxies,
         }
-    }
-
-    /// How many statements the proxies have changed.
-    pub(super) fn blanks(&self) -> u64 {
-        self.proxies().iter().map(Proxy::blanks).sum()
     }
 
     pub(super) fn cluster(&mut self) -> &mut Cluster {

@@ -67,20 +67,24 @@ impl Stage<'_, '_> {
     }
 
     /// Connections break just as the server answers, and then all at once. It bites if that leaves
-    /// replicas in doubt about several commits.
+    /// replicas in doubt about many transactions that have ended.
     pub(super) async fn lost_replies(&mut self) -> bool {
-        const IN_DOUBT: usize = 10;
+        const IN_DOUBT: usize = 20;
+        /// Postgres says that it is ready, and in no transaction.
+        const IDLE: &str = "Z\0\0\0\x05I";
 
         let in_doubt = Arc::new(AtomicUsize::new(0));
         for proxy in self.site.storage.proxies() {
             let (in_doubt, mut rng) = (in_doubt.clone(), self.rng.fork());
             proxy.on_reply(move |_, reply| {
-                let is_commit = mentions(reply, "COMMIT");
-                let odds = if is_commit { 4 } else { 50 };
+                // A statement on its own commits with no word of it.
+                let has_ended = mentions(reply, IDLE)
+                    && (mentions(reply, "COMMIT") || mentions(reply, "SELECT"));
+                let odds = if has_ended { 4 } else { 50 };
                 if in_doubt.load(SeqCst) >= IN_DOUBT || rng.u32(..odds) > 0 {
                     return Fate::Deliver;
                 }
-                in_doubt.fetch_add(is_commit.into(), SeqCst);
+                in_doubt.fetch_add(has_ended.into(), SeqCst);
                 Fate::Cut
             });
         }
