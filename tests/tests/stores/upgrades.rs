@@ -177,6 +177,7 @@ async fn a_role_that_cant_migrate_is_refused_and_keeps_its_grants_when_the_owner
         fixtures::restore(&url, &format!("format-{format}")).await;
         let grant = format!(
             "CREATE ROLE {role} LOGIN;
+             ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
              GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
         );
         fixtures::execute(&url, &grant).await;
