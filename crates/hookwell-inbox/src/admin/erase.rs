@@ -52,7 +52,7 @@ impl Admin {
         // No handler starts meanwhile. If this is cut short, the pause shows that among the findings.
         let events =
             self.confine_pause(Pause::default().with_source(source).with_tenant(tenant))?;
-        shared.store.pause(consumer, None, &events).await?;
+        shared.store.pause(consumer, None, &events, None).await?;
         // Before the events, so that no held request is admitted behind the erasure's back.
         self.erase_held(&events.filter()).await?;
         let mut count = 0;
@@ -63,7 +63,7 @@ impl Admin {
         shared.store.erase_records(consumer, &own_source).await?;
         // A later customer of the same name must inherit nothing.
         let is_gone = shared.store.release_name(consumer, tenant).await?;
-        self.lift(|pause| {
+        self.lift(None, |pause| {
             let (its_source, is_its) =
                 (pause.source.as_deref(), pause.tenant.as_deref() == Some(tenant));
             let is_void = its_source == Some(&own_source)

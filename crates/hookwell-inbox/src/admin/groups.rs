@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
+use futures_util::future::try_join_all;
 use hookwell_receiver::source::family;
 use serde::{Serialize, Serializer};
 
@@ -76,6 +77,15 @@ impl Tally {
         }
     }
 
+    fn add_all(&mut self, other: Self) {
+        for (key, count) in other.counts {
+            *self.counts.entry(key).or_default() += count;
+        }
+        for (key, example) in other.examples {
+            self.examples.entry(key).or_insert(example);
+        }
+    }
+
     /// Counts a copy that hasn't been read, if its group has an example. Returns whether it did.
     fn add_unread(&mut self, key: GroupKey) -> bool {
         let has_example = self.examples.contains_key(&key);
@@ -103,10 +113,10 @@ impl Admin {
     /// If the store fails, or the filter is invalid.
     pub async fn errors(&self, filter: &Filter) -> Result<Vec<ErrorGroup>, AdminError> {
         let filter = &self.confine(filter)?;
-        let mut tally = Tally::default();
         let kinds = [filter.within(&[State::Dead]), Some(filter.clone().with_failing())];
-        for filter in kinds.iter().flatten() {
-            self.tally(filter, &mut tally).await?;
+        let mut tally = Tally::default();
+        for of_kind in try_join_all(kinds.iter().flatten().map(|kind| self.tally(kind))).await? {
+            tally.add_all(of_kind);
         }
         let largest = tally.take_largest().into_iter();
         Ok(largest
@@ -114,7 +124,8 @@ impl Admin {
             .collect())
     }
 
-    async fn tally(&self, filter: &Filter, tally: &mut Tally) -> Result<(), AdminError> {
+    async fn tally(&self, filter: &Filter) -> Result<Tally, AdminError> {
+        let mut tally = Tally::default();
         let states = filter.possible_states();
         let all_match = filter.is_tested_by_sql()
             && states.contains(&State::Pending) == states.contains(&State::Running);
@@ -135,6 +146,6 @@ impl Admin {
                 left -= 1;
             }
         }
-        Ok(())
+        Ok(tally)
     }
 }

@@ -186,8 +186,7 @@ impl Admin {
         self.check_pause(&pause).await?;
         let subscriber = self.bound_by(&pause).await?;
         let audit = self.begin_audit("pause", &pause.filter().to_string()).await?;
-        self.shared.store.pause(self.consumer(), subscriber, &pause).await?;
-        self.shared.store.count_in_audit(audit, 1).await?;
+        self.shared.store.pause(self.consumer(), subscriber, &pause, audit).await?;
         self.shared.roster.read().await?;
         Ok(())
     }
@@ -263,8 +262,7 @@ impl Admin {
             described += &format!(" (lifts {})", others.join("; "));
         }
         let audit = self.begin_audit("resume", &described).await?;
-        let lifted = self.lift(|stored| pause.lifts(stored)).await?;
-        self.shared.store.count_in_audit(audit, lifted as usize).await?;
+        let lifted = self.lift(audit, |stored| pause.lifts(stored)).await?;
         // If this is cut short, the workers finish it.
         release_paused(&self.shared).await?;
         Ok(lifted)
@@ -310,7 +308,11 @@ impl Admin {
     }
 
     /// Lifts some pauses, and returns how many.
-    pub(super) async fn lift(&self, is_lifted: impl Fn(&Pause) -> bool) -> Result<u64, AdminError> {
+    pub(super) async fn lift(
+        &self,
+        audit: Option<i64>,
+        is_lifted: impl Fn(&Pause) -> bool,
+    ) -> Result<u64, AdminError> {
         let shared = &self.shared;
         let mut pauses = self.stored_pauses().await?;
         pauses.retain(|(_, pause)| is_lifted(pause));
@@ -329,7 +331,7 @@ impl Admin {
         }
         let lifted = shared
             .store
-            .lift(self.consumer(), pauses.iter().map(|(serial, _)| *serial).collect())
+            .lift(self.consumer(), pauses.iter().map(|(serial, _)| *serial).collect(), audit)
             .await?;
         shared.roster.read().await?;
         shared.wake_all();

@@ -105,7 +105,7 @@ impl Admin {
         if unfinished == Unfinished::Discard {
             let discarded = discard.apply(audit).await?;
             // Otherwise a later subscriber of this name would start out paused.
-            self.lift(|pause| pause.subscriber.as_deref() == Some(name)).await?;
+            self.lift(None, |pause| pause.subscriber.as_deref() == Some(name)).await?;
             return Ok(discarded);
         }
         Ok(discard.preview().await?.count())

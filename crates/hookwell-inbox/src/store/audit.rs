@@ -116,13 +116,6 @@ impl Store {
         Ok(serial)
     }
 
-    /// Adds to the count of an entry, in a commit of its own.
-    pub(crate) async fn count_in_audit(&self, serial: Option<i64>, count: usize) -> Result<()> {
-        let mut session = self.db().write().await?;
-        add_count(&mut session, serial, count).await?;
-        session.commit().await
-    }
-
     /// Newest first.
     pub(crate) async fn audit(
         &self,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Store,
+    audit::add_count,
     db::{BATCH, Param, Plan, Result, Session, Statement, Table, micros, params, row},
     keys::{AMONG, numbers},
 };
@@ -382,6 +383,7 @@ impl Store {
         consumer: &str,
         subscriber: Option<i64>,
         pause: &crate::Pause,
+        audit: Option<i64>,
     ) -> Result<()> {
         let crate::Pause { source, tenant, tenant_may_lift, event_type, .. } = pause;
         let pattern = event_type.trim();
@@ -404,14 +406,21 @@ impl Store {
             )
             .await?;
         }
+        add_count(&mut edit.session, audit, 1).await?;
         edit.commit(true).await
     }
 
     /// Deletes pauses, and returns how many of them were still there. Their copies stay `paused`.
-    pub(crate) async fn lift(&self, consumer: &str, serials: Vec<i64>) -> Result<usize> {
+    pub(crate) async fn lift(
+        &self,
+        consumer: &str,
+        serials: Vec<i64>,
+        audit: Option<i64>,
+    ) -> Result<usize> {
         let mut edit = Edit::begin(self, consumer).await?;
         let delete = format!("DELETE FROM hookwell_pauses WHERE serial {AMONG} RETURNING serial");
         let lifted = edit.run(&delete, params![numbers(serials)]).await?;
+        add_count(&mut edit.session, audit, lifted).await?;
         edit.commit(lifted > 0).await?;
         Ok(lifted)
     }

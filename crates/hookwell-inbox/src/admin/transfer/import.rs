@@ -125,7 +125,7 @@ impl Admin {
         for pause in &settings.pauses {
             let subscriber = pause.subscriber.as_deref().map(|name| id_of(&roster, name));
             let store = &self.shared.store;
-            store.pause(self.consumer(), subscriber.transpose()?, pause).await?;
+            store.pause(self.consumer(), subscriber.transpose()?, pause, None).await?;
         }
         Ok(())
     }
