@@ -185,7 +185,7 @@ BEGIN
             FOR UPDATE SKIP LOCKED);
     END IF;
     -- The revision is read after the copies, so it shows any pause that began before one of them came.
-    revision := (SELECT revision FROM hookwell_consumers WHERE id = consumer_id);
+    revision := coalesce((SELECT revision FROM hookwell_consumers WHERE id = consumer_id), 0);
     has_tenants := coalesce(now >= (
         SELECT due_at FROM hookwell_copies WHERE state = 'ready' AND tenant <> '' AND subscriber = subscriber_id
         ORDER BY due_at LIMIT 1), false);

@@ -20,7 +20,7 @@ use hookwell_tests::{
 };
 use sqlx::{Connection, PgConnection, sqlite::SqlitePoolOptions};
 
-use crate::support::{File, Runs, event};
+use crate::support::{File, Runs, event, in_line};
 
 on_each_url!(a_paused_event_is_never_leased);
 
@@ -101,6 +101,21 @@ async fn many_old_dead_letters_are_listed_without_reading_the_newer_events() {
     database.execute(&arrive_at("seq")).await;
     let behind_all = cost().await;
     assert!(behind_all < behind_some + BACKLOG, "{behind_all} steps against {behind_some}");
+}
+
+#[tokio::test]
+async fn statistics_of_a_small_table_lead_to_no_scan_on_sqlite() {
+    let file = File::new();
+    let (database, steps) = counting_sqlite(&file).await;
+    let inbox = Runs::default().handler_of(database.inbox()).store_timeout(PATIENCE).build();
+    inbox.accept([in_line("first")]).await.unwrap();
+    database.execute("ANALYZE").await;
+    database.add_backlog("handled", BACKLOG).await;
+    inbox.accept([in_line("second"), event("other")]).await.unwrap();
+    let before = steps.writing.load(SeqCst);
+    assert_eq!(run_until_idle(&inbox).await.done(), 3);
+    let steps = steps.writing.load(SeqCst) - before;
+    assert!(steps < BACKLOG, "{steps} steps");
 }
 
 /// The pages of the copies, the events and their indexes that have been read. A session reports its own

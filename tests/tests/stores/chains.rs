@@ -1,4 +1,4 @@
-//! The commit that finishes an ordered event also leases the next. That shortcut keeps every rule.
+//! The commit that finishes an event can lease the next. That shortcut keeps every rule.
 
 use std::time::Duration;
 
@@ -14,9 +14,10 @@ use hookwell_tests::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{Runs, count, event, in_line};
+use crate::support::{Runs, count, event, in_line, until_done};
 
 on_each_url! {
+    a_copy_that_has_crashed_twice_keeps_its_place_in_a_backlog,
     busy_keys_in_every_slot_dont_starve_other_events,
     a_pause_stops_a_running_line,
     the_settle_delay_stops_a_running_line,
@@ -110,4 +111,21 @@ async fn shutdown_stops_a_running_line_and_leaves_nothing_leased(url: &str) {
     let (inbox, successor) = (line.inbox.clone(), line.database.inbox().store_timeout(PATIENCE));
     tokio::join!(biased; inbox.shutdown(PATIENCE), line.assert_stops());
     assert_eq!(run_until_idle(&Runs::default().handler_of(successor).build()).await.done(), 1);
+}
+
+async fn a_copy_that_has_crashed_twice_keeps_its_place_in_a_backlog(url: &str) {
+    let database = Database::open(url).await.unwrap();
+    let runs = Runs::default();
+    let ids: Vec<String> = (0..40).map(|id| id.to_string()).collect();
+    database
+        .inbox()
+        .store_timeout(PATIENCE)
+        .build()
+        .accept(ids.iter().map(|id| event(id)))
+        .await
+        .unwrap();
+    database.execute("UPDATE hookwell_copies SET crashes = 2 WHERE event % 2 = 0").await;
+    let inbox = runs.handler_of(database.inbox()).store_timeout(PATIENCE).concurrency(1).start();
+    until_done(&inbox, 40).await;
+    assert_eq!(runs.in_order(), ids);
 }

@@ -156,7 +156,10 @@ impl Store {
 
     pub(crate) async fn take(&self, take: &Take<'_>) -> Result<Taken> {
         let mut session = self.db().write().await?;
-        session.allow_autocommit();
+        // A server would go on to commit a take that we had given up on, and nobody would run its copies.
+        if self.has_one_writer() {
+            session.allow_autocommit();
+        }
         let taken = lease_due(&mut session, take).await?;
         session.commit().await?;
         Ok(taken)

@@ -57,8 +57,13 @@ impl Slot {
             };
             held = self.context.hold(next, asked_at);
             if is_crash_suspect(&held.leased) {
-                self.context.put_off(&held).await;
-                return report;
+                self.crash_suspect =
+                    self.context.shared.crash_suspect.clone().try_lock_owned().ok();
+                if self.crash_suspect.is_none() {
+                    self.context.put_off(&held).await;
+                    self.context.queue.gates.give_back(1);
+                    return report;
+                }
             }
         }
     }

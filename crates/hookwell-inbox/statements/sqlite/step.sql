@@ -8,12 +8,11 @@ UPDATE hookwell_lines AS l SET head = (
     SELECT event FROM hookwell_copies INDEXED BY hookwell_copies_blocked
     WHERE state = 'blocked' AND subscriber = l.subscriber AND line = l.line
     ORDER BY order_at, received_at LIMIT 1)
-FROM json_each($1)
-WHERE subscriber = value ->> 1 AND line = value ->> 13 AND head = value ->> 0
+WHERE (subscriber, line, head) IN (SELECT value ->> 1, value ->> 13, value ->> 0 FROM json_each($1))
     AND (SELECT is_aside OR (state <> 'ready' AND state <> 'running' AND state <> 'paused')
          FROM hookwell_copies WHERE event = l.head AND subscriber = l.subscriber);
 
--- Without MATERIALIZED, SQLite would read all copies to find these.
+-- Without MATERIALIZED and `IN`, SQLite could read all copies to find these.
 WITH heads AS MATERIALIZED (
     SELECT head.event AS i_event, head.subscriber AS i_subscriber,
         substr($2, value ->> 14, value ->> 15) AS i_token, value ->> 16 AS lease,
@@ -27,7 +26,7 @@ UPDATE hookwell_copies SET state = CASE WHEN starts THEN 'running' ELSE 'ready' 
     token = CASE WHEN starts THEN i_token ELSE token END,
     lease_until = CASE WHEN starts THEN $3 + lease ELSE lease_until END,
     started_at = CASE WHEN starts THEN $3 END, attempts = attempts + starts
-FROM heads WHERE event = i_event AND subscriber = i_subscriber;
+FROM heads WHERE event = i_event AND subscriber = i_subscriber AND event IN (SELECT i_event FROM heads);
 
 SELECT c.event, c.subscriber, c.token, c.line, c.is_aside, c.attempts, c.crashes, c.version, c.tried_for,
     c.started_at - c.postponed_since AS postponed_for, c.is_rerun, c.is_selected, c.last_error, c.received_at,

@@ -7,7 +7,8 @@
 -- $7 the tenant whose oldest copies to take, or else $8 the events whose copies to take, $9 the time
 --
 -- With a bare parameter as its LIMIT, SQLite would prepare the statement on every run. It reads
--- bodies with SELECT, since RETURNING would copy them through a temporary table.
+-- bodies with SELECT, since RETURNING would copy them through a temporary table. The `IN` keeps
+-- statistics from a time when the table was small from leading to a scan.
 WITH due AS MATERIALIZED (
     SELECT event AS due_event, (row_number() OVER () - 1) * 16 % length($5) + 1 AS token_at FROM (
         SELECT * FROM (
@@ -21,7 +22,8 @@ WITH due AS MATERIALIZED (
 UPDATE hookwell_copies SET state = 'running', token = substr($5, token_at, 16), attempts = attempts + 1,
     started_at = $9, lease_until = $9 + $6
 FROM due
-WHERE event = due_event AND subscriber = $3 AND (SELECT revision FROM hookwell_consumers WHERE id = $1) = $2;
+WHERE event = due_event AND event IN (SELECT due_event FROM due) AND subscriber = $3
+    AND (SELECT revision FROM hookwell_consumers WHERE id = $1) = $2;
 
 SELECT consumer.revision,
     EXISTS (SELECT 1 FROM hookwell_copies INDEXED BY hookwell_copies_of_tenants

@@ -31,6 +31,8 @@ pub(super) struct SqliteSession {
     allows_autocommit: bool,
     /// Whether a script may have stopped after its own `BEGIN`, which sqlx doesn't know of.
     needs_rollback: bool,
+    /// Whether the connection's thread has ended, so that only a new connection will do.
+    has_crashed: bool,
 }
 
 impl SqliteSession {
@@ -50,7 +52,14 @@ impl SqliteSession {
 
     fn new(connection: PoolConnection<Sqlite>, turn: Turn, writes: bool) -> Self {
         let borrowed = Borrowed::new(connection);
-        Self { borrowed, turn, writes, allows_autocommit: false, needs_rollback: false }
+        Self {
+            borrowed,
+            turn,
+            writes,
+            allows_autocommit: false,
+            needs_rollback: false,
+            has_crashed: false,
+        }
     }
 
     pub(super) async fn begin_for_handler(&mut self) -> Result<()> {
@@ -68,6 +77,7 @@ impl SqliteSession {
         let started = Instant::now();
         while let Err(error) = self.borrowed.begin(script.to_owned()).await {
             if !is_busy(&error, started).await {
+                self.has_crashed = matches!(error, sqlx::Error::WorkerCrashed);
                 return Err(classify(error));
             }
         }
@@ -96,6 +106,7 @@ impl SqliteSession {
             roll_back(connection).await;
         }
         self.needs_rollback = false;
+        self.has_crashed = matches!(rows, Err(sqlx::Error::WorkerCrashed));
         match rows {
             Err(error) if is_busy(&error, Instant::now()).await => Ok(None),
             rows => rows.map(Some).map_err(classify),
@@ -141,7 +152,7 @@ impl Drop for SqliteSession {
                 roll_back(&mut connection).await;
                 drop((connection, turn));
             });
-        } else if let Some(mut kept) = turn {
+        } else if let Some(mut kept) = turn.filter(|_| !self.has_crashed) {
             kept.0 = Some(connection);
         }
     }

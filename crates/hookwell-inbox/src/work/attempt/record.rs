@@ -23,8 +23,11 @@ impl Attempt {
             self.context.queue.gates.give_back(1);
         }
         // A handler's own commit may have succeeded though no reply came, and leased the next copy.
-        if self.commit.was_tried() || ending.freed_line().is_some() || self.takes_oldest(&ending) {
+        if self.commit.was_tried() || ending.freed_line().is_some() {
             ending.next = self.ticket_for_next();
+        } else if self.takes_oldest(&ending) {
+            ending.next =
+                self.ticket_for_next().filter(|_| !self.context.queue.gates.prefers_new());
         }
         match self.persist(|| self.write(&ending)).await {
             Some(Ended { outcome: Some(outcome), next, has_tenants }) => {
@@ -49,7 +52,6 @@ impl Attempt {
             && ending.outcome.counts_as_attempt()
             && queue.has_backlog.load(Ordering::Relaxed)
             && !queue.rotation.has_tenants()
-            && !queue.gates.prefers_new()
     }
 
     async fn write(&self, ending: &Ending) -> Result<Ended, StoreError> {
