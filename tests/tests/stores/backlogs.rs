@@ -108,12 +108,12 @@ async fn statistics_of_a_small_table_lead_to_no_scan_on_sqlite() {
     let file = File::new();
     let (database, steps) = counting_sqlite(&file).await;
     let inbox = Runs::default().handler_of(database.inbox()).store_timeout(PATIENCE).build();
-    inbox.accept([in_line("first")]).await.unwrap();
+    inbox.accept((0..5).map(in_line)).await.unwrap();
     database.execute("ANALYZE").await;
     database.add_backlog("handled", BACKLOG).await;
-    inbox.accept([in_line("second"), event("other")]).await.unwrap();
+    inbox.accept([in_line("last"), event("other")]).await.unwrap();
     let before = steps.writing.load(SeqCst);
-    assert_eq!(run_until_idle(&inbox).await.done(), 3);
+    assert_eq!(run_until_idle(&inbox).await.done(), 7);
     let steps = steps.writing.load(SeqCst) - before;
     assert!(steps < BACKLOG, "{steps} steps");
 }
