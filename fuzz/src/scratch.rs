@@ -17,7 +17,8 @@ struct Scratch {
 
 impl Scratch {
     fn new() -> Self {
-        let runtime = Builder::new_current_thread().enable_time().build().unwrap();
+        // On a runtime with one thread, the store would start another that has I/O.
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_time().build().unwrap();
         let store = runtime.block_on(SqliteStore::open("sqlite::memory:")).unwrap();
         Self { store, uses: 0, runtime }
     }
