@@ -1,12 +1,17 @@
 //! A thousand connections that each trickle a 10 MiB body.
 
-use std::{cell::Cell, net::SocketAddr, time::Duration};
+use std::{
+    cell::Cell,
+    io::{self, Read, Write},
+    net::{SocketAddr, TcpStream},
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use hookwell::providers;
 use hookwell_tests::{
     provider::Provider,
-    wait::until,
+    wait::{PATIENCE, until},
     wire::{self, Wire},
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -42,6 +47,20 @@ async fn trickle(address: SocketAddr, head: &[u8], sent: &Cell<usize>, turned_aw
     }
 }
 
+/// The start of the answer. It uses a new connection and a thread of its own: on a busy machine the
+/// flood holds this runtime up for longer than actix-web keeps an idle connection.
+async fn exchange_apart(address: SocketAddr, request: Vec<u8>) -> io::Result<String> {
+    let exchange = move || {
+        let mut stream = TcpStream::connect(address)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(&request)?;
+        let mut start = [0; "HTTP/1.1 200".len()];
+        stream.read_exact(&mut start)?;
+        Ok(start.escape_ascii().to_string())
+    };
+    tokio::task::spawn_blocking(exchange).await?
+}
+
 async fn flood(framework: &'static str) {
     // The usual limit is 1,024. The receiver inherits the new one.
     let files = getrlimit(Resource::Nofile);
@@ -61,7 +80,8 @@ async fn flood(framework: &'static str) {
         while sent.get() < FLOOD || turned_away.get() < CONNECTIONS {
             let event = credit(&format!("evt_{genuine}"), 1, json!({}));
             let before = sent.get();
-            assert_eq!(sender.status(0, &message(&event)).await, Some(200));
+            let request = wire::whole(&fleet.provider.sign(&message(&event)));
+            assert_eq!(exchange_apart(address, request).await.unwrap(), "HTTP/1.1 200");
             genuine += 1;
             until("the flood to go on", async || sent.get() > before).await;
         }
