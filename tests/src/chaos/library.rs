@@ -10,6 +10,7 @@ use super::{
 const FRAMEWORKS: [&str; 3] = ["axum", "actix", "hyper"];
 const CREDIT: Subscriber = Subscriber { name: "credit", is_transactional: true };
 const POINTS: Subscriber = Subscriber { name: "points", is_transactional: true };
+const OWN: Subscriber = Subscriber { name: hookwell::Subscriber::OWN, is_transactional: true };
 const RECEIPT: Subscriber = Subscriber { name: "receipt", is_transactional: false };
 
 pub(super) struct Library<'a> {
@@ -32,7 +33,7 @@ impl Product for Library<'_> {
         match self.engine {
             Engine::Postgres => &[CREDIT, POINTS, RECEIPT],
             // A transaction that hung here would keep the only write lock, and nobody could take over.
-            Engine::Sqlite => &[RECEIPT, CREDIT],
+            Engine::Sqlite => &[RECEIPT, OWN],
         }
     }
 

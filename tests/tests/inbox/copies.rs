@@ -17,6 +17,7 @@ on_each_database! {
     a_copy_has_its_own_place_in_line,
     an_id_that_the_inbox_knows_is_new_to_no_subscriber,
     an_unhandled_event_is_copied_for_a_later_subscriber,
+    a_later_subscriber_gets_it_even_if_the_own_handlers_come_to_select_it_too,
     only_the_selected_unhandled_events_are_adopted,
     another_consumers_subscriber_gets_no_copy,
     a_subscriber_is_listed_with_its_selectors,
@@ -106,6 +107,37 @@ async fn an_unhandled_event_is_copied_for_a_later_subscriber(database: Database)
     let done = ["pending/a", "pending/b", "unhandled/a", "unhandled/b"];
     assert_eq!(listed(&after, in_state(State::Done)).await, done);
     assert_eq!(listed(&after, in_state(State::Unhandled)).await, ["other"]);
+}
+
+async fn a_later_subscriber_gets_it_even_if_the_own_handlers_come_to_select_it_too(
+    database: Database,
+) {
+    // Under a pause, the waiting copies are handed over together, and not by a worker.
+    for (consumer, is_paused) in [("running", false), ("paused", true)] {
+        let before = database.replica().await.consumer(consumer).build();
+        before.accept([told("a", ""), told_in_line("b", "", 1)]).await.unwrap();
+        assert_eq!(idle(&before).await.unhandled(), 2);
+        let pending = [told("c", ""), told_in_line("d", "", 2), told_in_line("e", "", 3)];
+        before.accept(pending).await.unwrap();
+
+        let logs = [Log::default(), Log::default()];
+        let after = (database.replica().await.consumer(consumer))
+            .on("order", logs[0].handler(""))
+            .subscriber(Subscriber::new("crm").on("order", logs[1].handler("")))
+            .build();
+        if is_paused {
+            after.admin().pause("*").await.unwrap();
+            idle(&after).await;
+            after.admin().resume("*").await.unwrap();
+        }
+        idle(&after).await;
+        for log in logs {
+            assert_eq!(log.sorted(), ["a", "b", "c", "d", "e"], "{consumer}");
+            let line: Vec<_> = log.lines().into_iter().filter(|id| "bde".contains(id)).collect();
+            assert_eq!(line, ["b", "d", "e"], "{consumer}");
+        }
+        assert_eq!(find(&after, "c").await.event().attempt(), 1);
+    }
 }
 
 async fn only_the_selected_unhandled_events_are_adopted(database: Database) {

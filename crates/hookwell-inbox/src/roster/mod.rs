@@ -87,7 +87,7 @@ impl Registration {
 pub(crate) enum Elsewhere {
     /// Another process has its handler.
     Leave,
-    /// It is the inbox's own handlers' copy, and subscribers get the event in their place.
+    /// It is the inbox's own handlers' copy, and gives way to those that the event would get now.
     HandOver,
     Unhandled,
 }
@@ -350,7 +350,11 @@ impl Roster {
         }
         let selecting = self.selecting(labels);
         let ours = selecting.of(subscriber);
-        if is_own && selecting.takes_over() {
+        // Nobody had selected the event, so this is its only copy, and subscribers want it too.
+        let is_shared = has_handler
+            && !was_selected
+            && selecting.0.iter().any(|other| other.subscriber != subscriber && other.is_in_use());
+        if is_own && (selecting.takes_over() || is_shared) {
             Some(Elsewhere::HandOver)
         } else if has_handler {
             None

@@ -139,10 +139,13 @@ async fn replace(
 
     let mut copies = Vec::new();
     let mut replaced = Vec::new();
+    let mut withdrawn = Vec::new();
     for &rejoin in &rejoins {
         copies.extend(rejoin.copies.iter().map(|copy| (rejoin, copy)));
         if rejoin.copies.iter().all(|copy| copy.subscriber != rejoin.key.subscriber) {
             replaced.push(rejoin.key);
+        } else if !matches!(rejoin.from, Handover::Unhandled) {
+            withdrawn.push(rejoin.key);
         }
         if let Some(line) = rejoin.line_left() {
             changes.leave(line);
@@ -154,6 +157,17 @@ async fn replace(
         session
             .run(&format!("DELETE FROM hookwell_attempts WHERE {AMONG_COPIES}"), replaced)
             .await?;
+    }
+    if !withdrawn.is_empty() {
+        // These join again below, as unhandled ones do. A lease that was taken for this costs nothing.
+        let withdraw = format!(
+            "UPDATE hookwell_copies SET state = 'unhandled',
+                 attempts = CASE WHEN state = 'running' THEN attempts - 1 ELSE attempts END,
+                 token = CASE WHEN state <> 'running' THEN token END,
+                 lease_until = CASE WHEN state <> 'running' THEN lease_until END
+             WHERE {AMONG_COPIES}"
+        );
+        session.run(&withdraw, params![CopyKey::list(withdrawn)]).await?;
     }
 
     // A subscriber that has a copy already keeps it as it is, unless that is unhandled. The error of

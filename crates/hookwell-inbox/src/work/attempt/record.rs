@@ -73,13 +73,12 @@ impl Attempt {
         Ok(Ended { outcome, next, has_tenants: false })
     }
 
-    /// Replaces this copy, which is the inbox's own handlers', by copies for the subscribers.
+    /// Replaces this copy, which is the inbox's own handlers', by those that the event would get now.
     pub(super) async fn hand_over(&self) -> Finish {
         let (shared, leased) = (&self.context.shared, &self.held.leased);
         let hand_over = async || {
             let event = self.read_event().await?;
-            let mut copies = self.roster.copies(&event);
-            copies.retain(|copy| copy.subscriber != leased.key.subscriber);
+            let copies = self.roster.copies(&event);
             let from = Handover::Leased { token: leased.token, line: leased.line };
             shared.store.rejoin(&[Rejoin::new(leased.key, &event, from, copies)]).await
         };
