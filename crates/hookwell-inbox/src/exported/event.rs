@@ -240,7 +240,8 @@ impl ExportedEvent {
     }
 
     pub(super) fn fault(&self, problem: &str) -> AdminError {
-        AdminError::bad_input(format!("the event {} of {}: {problem}", self.id, self.source))
+        let (id, source) = (self.id.escape_debug(), self.source.escape_debug());
+        AdminError::bad_input(format!("the event {id} of {source}: {problem}"))
     }
 }
 

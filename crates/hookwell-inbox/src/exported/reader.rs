@@ -97,5 +97,22 @@ fn parse(line: &[u8]) -> Result<ExportLine, String> {
 }
 
 fn read<T: serde::de::DeserializeOwned>(value: Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| error.to_string().replace(char::is_control, " "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ExportReader;
+
+    #[test]
+    fn an_error_has_none_of_a_senders_control_characters() {
+        for line in [
+            r#"{"source":"shop","id":"a\n\u001b[2J"}"#,
+            r#"{"source":"shop","id":"a","body":"","copies":[{"state":"a\n\u001b[2J"}]}"#,
+        ] {
+            let error = ExportReader::new(line.as_bytes()).next().unwrap().unwrap_err().to_string();
+            assert!(error.contains("[2J") && !error.contains(char::is_control), "{error:?}");
+        }
+    }
 }
