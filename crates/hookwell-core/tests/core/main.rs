@@ -1,6 +1,7 @@
 //! The crate's behaviour, through its public API.
 
 mod batches;
+mod chains;
 mod endpoint_checks;
 mod event_bytes;
 mod fetching;
@@ -9,6 +10,7 @@ mod handshakes;
 mod hints;
 mod keys;
 mod presets;
+mod previews;
 mod properties;
 mod quirks;
 mod requests;
@@ -17,5 +19,6 @@ mod schemes;
 mod senders;
 mod signing;
 mod support;
+mod times;
 mod tokens_and_keys;
 mod vectors;

@@ -8,6 +8,7 @@ use hookwell_core::{Algorithm, Encoding, Field, Keys, Message, Scheme, Signature
 use crate::{
     fixtures,
     support::{NOW, OTHER_SECRET, SECRET, Sent, TEXT, at, verifier},
+    tokens_and_keys::first,
 };
 
 const ID: &str = "clemta-webhook-id";
@@ -239,4 +240,27 @@ fn ed25519_is_verified_strictly() {
 
     let (sent, key) = (genuine().with(SIGNATURE, format!("v1a,{lax}")), format!("whpk_{public}"));
     assert_eq!(sent.outcome(&verifier(clemta(), &key)), "signature_mismatch");
+}
+
+#[test]
+fn a_token_in_a_header_has_the_limit_of_any_signature() {
+    let genuine = first("netlify");
+    let sent = genuine.sent().with("x-webhook-signature", "x".repeat(8193));
+    assert_eq!(
+        sent.error(&genuine.verifier()),
+        "header `x-webhook-signature` has 8193 bytes; the limit is 8192"
+    );
+}
+
+#[test]
+fn a_signature_counts_only_in_the_parameter_that_the_scheme_names() {
+    let scheme = |place| {
+        let signature = Signature::new(Algorithm::HmacSha256, Encoding::Hex, "{body}");
+        Scheme::new("acme", place).with_signature(signature)
+    };
+    let hex = Sent::new(scheme(Field::header("sig")), TEXT, "{}").header("sig");
+    for (name, wanted) in [("sig", "ok"), ("other", "missing_header")] {
+        let sent = Sent { target: format!("/?{name}={hex}"), ..Sent::unsigned("{}") };
+        assert_eq!(sent.outcome(&verifier(scheme(Field::query("sig")), TEXT)), wanted);
+    }
 }

@@ -10,6 +10,7 @@ use hookwell_core::{Keys, Verifier, providers::*};
 use crate::{
     fixtures,
     support::{NOW, OTHER_SECRET, SECRET, Sent, TEXT, at, verifier},
+    tokens_and_keys::first,
 };
 
 const SIGNATURE: &str = "clemta-webhook-signature";
@@ -117,4 +118,22 @@ fn every_matching_signature_has_a_fingerprint_but_a_token_has_none() {
 
     let sent = Sent::new(gitlab_token(), TEXT, "{}");
     assert!(fingerprints(&sent, &verifier(gitlab_token(), TEXT)).is_empty());
+}
+
+#[test]
+fn a_mismatch_counts_each_key_and_root_that_could_have_matched() {
+    let three = verifier(clemta(), &[SECRET; 3].join(" "));
+    let error = Sent::new(clemta(), OTHER_SECRET, "{}").error(&three);
+    assert!(error.ends_with("have 3 unexpired key(s)"), "{error}");
+
+    let apple = first("apple");
+    let error = apple.sent().error(&apple.verifier_of(apple.scheme(), Keys::published()));
+    assert!(error.ends_with("have 1 unexpired key(s)"), "{error}");
+}
+
+/// An item may come again in another batch, which is then no replay.
+#[test]
+fn a_batch_does_not_take_the_fingerprint_of_one_of_its_items() {
+    let adyen = first("adyen");
+    assert!(fingerprints(&adyen.sent(), &adyen.verifier()).is_empty());
 }
