@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use axum::Router;
+use futures_util::FutureExt;
 use hookwell::{
     Event, Inbox, Subscriber,
     inbox::{RecordFilter, State},
     ui::{Access, Api, Can, Operator, Ui},
 };
-use hookwell_tests::{database::Database, on_each_url};
+use hookwell_tests::{database::Database, on_each_url, wait::until};
 use http::Method;
 use serde_json::{Value, json};
 
@@ -60,6 +61,26 @@ impl Caller {
 
 fn ids(page: &Value) -> Vec<&str> {
     page["items"].as_array().unwrap().iter().map(|item| item["id"].as_str().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_replaced_token_stops_working_in_every_clone() {
+    let (_folder, inbox) = shop::empty().await;
+    let api = api(&inbox);
+    let caller = Caller(Site::route(Router::new().fallback_service(api.clone())).await);
+    let status = async |token| caller.call(token, "/events", None).await.0;
+    assert_eq!([status("ops").await, status("next").await], [200, 401]);
+    api.set_access(Access::tokens([(Operator::new("ops"), "next")]).unwrap());
+    assert_eq!([status("ops").await, status("next").await], [401, 200]);
+}
+
+#[tokio::test]
+async fn a_change_goes_on_when_its_caller_hangs_up() {
+    let (_folder, inbox) = shop::stocked().await;
+    let request = http::Request::post("/api/v1/events/park").header("host", "localhost");
+    let request = request.body(json!({"filter": {"id": "failing"}}).to_string()).unwrap();
+    assert!(Api::new(&inbox, loopback()).respond(request).now_or_never().is_none());
+    until("the change", async || shop::state(&inbox, "failing").await == State::Dead).await;
 }
 
 #[tokio::test]

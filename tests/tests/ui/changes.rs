@@ -134,6 +134,15 @@ async fn an_age_means_the_same_time_when_the_change_is_made() {
 }
 
 #[tokio::test]
+async fn an_age_that_ends_a_span_is_written_out_too() {
+    let (_folder, inbox) = shop::empty().await;
+    inbox.accept([order("a", "order.paid", "ada")]).await.unwrap();
+    let question = Site::of(&inbox).await.ask_all("park", "until=0s").await.says("Park 1 event?");
+    let [filter] = &question.values(r#"name="filter" value=""#)[..] else { panic!("no filter") };
+    assert!(filter.starts_with("until=2") && filter.ends_with('Z'), "{filter}");
+}
+
+#[tokio::test]
 async fn purging_a_ticked_copy_erases_the_body_for_every_subscriber() {
     let (_folder, inbox) = handled_by_two_subscribers().await;
     let site = Site::of(&inbox).await;

@@ -67,6 +67,31 @@ async fn a_password_guards_every_page_and_post() {
     assert_eq!([with("admin", "open: sesame").await, with("admin", "next").await], [401, 200]);
 }
 
+/// A shared cache may keep an asset, and would hand its cookie to others.
+#[tokio::test]
+async fn no_asset_carries_the_pass() {
+    let (_folder, inbox) = shop::empty().await;
+    let site = Site::serve(Ui::new(&inbox, Access::password("sesame").unwrap())).await;
+    let get = async |path: &str| {
+        let request = site.request(Method::GET, path).basic_auth("admin", Some("sesame"));
+        Page::of(request).await.has_status(200)
+    };
+    let page = get("/").await;
+    assert!(page.headers.contains_key("set-cookie"));
+    assert!(!get(&page.values("src=\"")[0]).await.headers.contains_key("set-cookie"));
+}
+
+#[tokio::test]
+async fn another_route_can_share_the_pages_rule() {
+    let (_folder, inbox) = shop::empty().await;
+    let ui = Ui::new(&inbox, loopback());
+    for (host, status) in [("localhost", None), ("a.example", Some(403))] {
+        let request = http::Request::get("/metrics").header("host", host).body(()).unwrap();
+        let refusal = ui.refusal(&request.into_parts().0).await;
+        assert_eq!(refusal.map(|answer| answer.status().as_u16()), status, "{host}");
+    }
+}
+
 #[test]
 fn access_that_would_be_open_is_refused() {
     assert!(matches!(Access::password(" \n"), Err(AccessError::BlankPassword)));
@@ -139,6 +164,15 @@ async fn a_post_from_another_site_changes_nothing() {
         .await
         .has_status(303);
     assert_eq!(state(&inbox, "dead_1").await, State::Done);
+}
+
+#[tokio::test]
+async fn all_that_match_is_offered_and_taken_only_with_a_condition() {
+    let (_folder, inbox) = shop::stocked().await;
+    let site = Site::of(&inbox).await;
+    site.get("/events?state=dead").await.says("All that match");
+    site.get("/events").await.lacks("All that match");
+    site.ask_all("purge", "").await.has_status(400);
 }
 
 #[tokio::test]

@@ -142,6 +142,8 @@ async fn the_api_answers_as_if_no_other_tenant_existed(url: &str) {
         assert_eq!(got, wanted, "{route}");
     }
     let own = among_others.admin().for_tenant("acme");
+    let subscribers = own.subscribers().await.unwrap();
+    assert_eq!(subscribers.iter().map(|one| &one.name).collect::<Vec<_>>(), ["acme-crm"]);
     assert_eq!(own.stats(&Filter::new()).await.unwrap().count(State::Done), 11);
 
     let globex = json!({"filter": {"tenant": "globex"}});
