@@ -62,7 +62,9 @@ mod tests {
             let full = Duration::from_secs(full);
             let delays: Vec<_> = (0..100).map(|_| backoff.delay_after(attempt)).collect();
             assert!(delays.iter().all(|delay| (full / 2..=full).contains(delay)), "{attempt}");
-            assert!(delays.iter().any(|delay| *delay != delays[0]));
+            let middle = full / 4 * 3;
+            assert!(delays.iter().any(|delay| *delay < middle), "{attempt}");
+            assert!(delays.iter().any(|delay| *delay > middle), "{attempt}");
         }
     }
 }
