@@ -79,6 +79,9 @@ impl Evidence<'_> {
         wanted: &mut dyn FnMut(&[u8]) -> bool,
     ) -> Option<Arc<Key>> {
         let kind = &self.scheme.signatures[self.offers.first()?.kind];
+        if !kind.applies_to(&self.request) {
+            return None;
+        }
         let body = if kind.is_detached() { self.request.body() } else { b"" };
         let detached = Encoding::Jws.encode(body);
         #[cfg(feature = "x509")]

@@ -196,6 +196,30 @@ fn a_rotated_key_is_told_from_a_forgery() {
 }
 
 #[test]
+fn a_jws_counts_only_where_its_condition_holds() {
+    let scheme = Scheme::from_toml(
+        r#"
+        name = "acme"
+        key_format = "base64"
+        signatures_in = { header = "Acme-Token" }
+
+        [[signatures]]
+        algorithm = "ecdsa-p256"
+        encoding = "jws"
+        template = "{body}"
+        condition = { when = { header = "Acme-Version" }, equals = "1" }
+        "#,
+    );
+    let scheme = scheme.unwrap();
+    let keys = Keys::generate(&scheme).unwrap().into_keys();
+    let message = Message::new("{}").with_header("Acme-Version", "1");
+    let sent = Sent::of(scheme.clone(), keys.clone(), message);
+    let verifier = Verifier::new(scheme, keys).unwrap();
+    assert_eq!(sent.with("acme-version", "1").outcome(&verifier), "ok");
+    assert_eq!(sent.with("acme-version", "2").outcome(&verifier), "signature_mismatch");
+}
+
+#[test]
 fn a_reply_without_a_usable_key_is_an_error() {
     let vector = first("paypal");
     let request = request_of(&fetching(&vector), &vector.sent());
