@@ -182,7 +182,8 @@ impl Sender {
         self.send_as(Variant::Genuine, message).await
     }
 
-    /// Like [`send`](Self::send), for any variant. One that isn't genuine is never retried.
+    /// Like [`send`](Self::send), for any variant. One that isn't genuine is retried only if it got no
+    /// answer, since it has then tested nothing.
     ///
     /// # Errors
     ///
@@ -206,11 +207,12 @@ impl Sender {
             let id = message.id().map(str::to_owned);
             let mut attempt = Attempt { id, variant, number, answer, elapsed, retry_in: None };
 
-            let is_settled = attempt.is_accepted() || attempt.is_gone();
-            if variant.is_genuine()
-                && !is_settled
-                && let Some(backoff) = waits.next()
-            {
+            let is_settled = if variant.is_genuine() {
+                attempt.is_accepted() || attempt.is_gone()
+            } else {
+                attempt.status().is_some()
+            };
+            if !is_settled && let Some(backoff) = waits.next() {
                 attempt.retry_in = Some(attempt.retry_after().unwrap_or(backoff).min(LONGEST_WAIT));
             }
             (self.on_attempt)(&attempt);

@@ -1,3 +1,8 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
 use axum::{
     Router,
     http::{HeaderMap, StatusCode},
@@ -82,6 +87,17 @@ fn a_bad_day_reaches_a_real_handler_once_for_each_event() {
     send(&url, flags).exits(0).says("8 of 8 events").says("0 of 24 impostors");
     assert_eq!(seen.lock().unwrap().len(), 8);
     send(&scripted(&[]).0, flags).exits(1).says("24 of 24 impostors");
+}
+
+#[test]
+fn a_forgery_that_got_no_answer_is_sent_again() {
+    let has_started = Arc::new(AtomicBool::new(false));
+    let accept_anything = async move || {
+        // A panic closes the connection.
+        assert!(has_started.swap(true, Ordering::SeqCst), "still starting");
+    };
+    let url = serve(Router::new().route("/hook", post(accept_anything)));
+    send(&url, "--forge").exits(1).says("1 of 1 impostor accepted");
 }
 
 #[test]

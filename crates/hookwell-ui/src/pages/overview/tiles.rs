@@ -37,7 +37,7 @@ pub(super) fn render(visit: &Visit, facts: &Facts) -> Markup {
             ("failing", "1"),
         ),
         now("Dead", |backlog| backlog.dead, Tone::Bad, "wait for an operator", ("state", "dead")),
-        today("Refused", ActivityKind::Refused, "requests in 24 hours", "#refusals".to_owned()),
+        today("Refused", ActivityKind::Refused, "in 24 hours", "#refusals".to_owned()),
     ];
     html! { div.tiles { @for tile in tiles { (tile) } } }
 }
