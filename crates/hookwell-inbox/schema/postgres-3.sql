@@ -31,7 +31,7 @@ CREATE TABLE hookwell_subscribers (
     consumer  bigint NOT NULL,
     name      text COLLATE "C" NOT NULL,
     is_active boolean NOT NULL DEFAULT true,
-    lined_by  text, -- JSON: the order keys that its copies were last moved to
+    lined_by  text, -- JSON: what decided the lines that its copies were last moved to
     UNIQUE (consumer, name)
 );
 

@@ -26,7 +26,7 @@ CREATE TABLE hookwell_subscribers (
     consumer  integer NOT NULL,
     name      text NOT NULL,
     is_active integer NOT NULL DEFAULT true,
-    lined_by  text, -- JSON: the order keys that its copies were last moved to
+    lined_by  text, -- JSON: what decided the lines that its copies were last moved to
     UNIQUE (consumer, name)
 ) STRICT;
 

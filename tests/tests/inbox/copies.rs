@@ -1,9 +1,11 @@
 //! Who gets a copy of an event, and the list of subscribers.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use hookwell::{
     Event, Inbox, Selector, Subscriber,
-    inbox::{Action, Ending, Filter, Order, Pause, State, Unfinished},
+    inbox::{Action, Backoff, Ending, Filter, Order, Pause, State, Unfinished},
 };
 
 use crate::{
@@ -17,6 +19,7 @@ on_each_database! {
     a_copy_has_its_own_place_in_line,
     an_id_that_the_inbox_knows_is_new_to_no_subscriber,
     an_unhandled_event_is_copied_for_a_later_subscriber,
+    a_later_subscribers_line_keeps_its_order_while_an_own_handler_fails,
     a_later_subscriber_gets_it_even_if_the_own_handlers_come_to_select_it_too,
     only_the_selected_unhandled_events_are_adopted,
     another_consumers_subscriber_gets_no_copy,
@@ -107,6 +110,21 @@ async fn an_unhandled_event_is_copied_for_a_later_subscriber(database: Database)
     let done = ["pending/a", "pending/b", "unhandled/a", "unhandled/b"];
     assert_eq!(listed(&after, in_state(State::Done)).await, done);
     assert_eq!(listed(&after, in_state(State::Unhandled)).await, ["other"]);
+}
+
+async fn a_later_subscribers_line_keeps_its_order_while_an_own_handler_fails(database: Database) {
+    let before = database.replica().await.build();
+    before.accept([told_in_line("a", "", 1), told_in_line("b", "", 2)]).await.unwrap();
+
+    let log = Log::default();
+    let after = (database.replica().await)
+        .backoff(Backoff::fixed(Duration::from_mins(1)))
+        .on("order", Log::default().failing("", |_| true))
+        .subscriber(Subscriber::new("crm").on("order", log.handler("")))
+        .build();
+    after.accept([told_in_line("c", "", 3)]).await.unwrap();
+    idle(&after).await;
+    assert_eq!(log.lines(), ["a", "b", "c"]);
 }
 
 async fn a_later_subscriber_gets_it_even_if_the_own_handlers_come_to_select_it_too(

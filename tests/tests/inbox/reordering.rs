@@ -18,6 +18,7 @@ use crate::support::{Database, HOUR, Log, event, idle, in_state, listed, stored,
 on_each_database! {
     waiting_events_move_to_the_lines_of_a_new_order,
     types_that_only_some_replicas_select_stay_in_their_line,
+    waiting_events_move_when_the_last_process_with_both_types_stops,
     processes_with_no_type_in_common_keep_their_own_orders,
     a_rollback_moves_back_what_the_new_order_had_moved,
     a_line_is_released_when_its_order_is_removed,
@@ -89,6 +90,20 @@ async fn types_that_only_some_replicas_select_stay_in_their_line(database: Datab
             assert_eq!(copy.behind(), Some(&*head), "{:?}", copy.event().event_type());
         }
     }
+}
+
+async fn waiting_events_move_when_the_last_process_with_both_types_stops(database: Database) {
+    let by_customer = || Order::by_pointer("/customer");
+    let _parcels = running(&database, Order::by_source(), &["parcel"]).await;
+    let both = running(&database, by_customer(), &["step", "parcel"]).await;
+    let steps = running(&database, by_customer(), &["step"]).await;
+    steps
+        .accept(["c", "d"].map(|customer| step(customer, 0).with_event_type("parcel")))
+        .await
+        .unwrap();
+    assert_eq!(stored(&steps, "d000").await.behind(), None);
+    both.shutdown(HOUR).await;
+    until("the move", async || stored(&steps, "d000").await.behind() == Some("c000")).await;
 }
 
 async fn processes_with_no_type_in_common_keep_their_own_orders(database: Database) {

@@ -9,7 +9,7 @@ use crate::{backoff::Retries, order::Orders};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definition {
     /// They are sorted.
-    selects: Vec<Selects>,
+    pub(super) selects: Vec<Selects>,
     pub(crate) order: Orders,
     pub(crate) takes_over: bool,
     /// `None` in a definition that was migrated.
@@ -18,7 +18,7 @@ pub(crate) struct Definition {
 
 /// A type or prefix, and the source and the tenant if it is limited to one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Selects(
+pub(super) struct Selects(
     String,
     Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")] Option<String>,

@@ -1,10 +1,10 @@
 //! Noticing that a subscriber's order has changed since its waiting copies got their lines.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::Registration;
+use super::{Registration, definition::Selects};
 use crate::{order::OrderKeys, store::registry::Member};
 
 /// A subscriber whose copies may have to move to other lines.
@@ -59,6 +59,8 @@ struct Lining {
     disturbed_at: Option<i64>,
     /// Whether the newest process has other keys, which hold while no process runs.
     has_newer_rival: bool,
+    /// Where the keys differ, the types that go with each. Processes that share one decide together.
+    selectors: BTreeSet<(usize, Vec<Selects>)>,
 }
 
 impl Lining {
@@ -68,7 +70,13 @@ impl Lining {
         let is_rival = |one: &&Registration| keys != [one.definition.order.keys()];
         let disturbed_at = all.clone().filter(is_rival).map(|one| one.started_at).max();
         let has_newer_rival = disturbed_at == all.map(|one| one.started_at).max();
-        Self { keys, disturbed_at, has_newer_rival }
+        let mut selectors = BTreeSet::new();
+        for one in registrations.iter().filter(|one| one.is_current && keys.len() > 1) {
+            let its_keys = one.definition.order.keys();
+            let place = keys.iter().position(|keys| *keys == its_keys);
+            selectors.extend(place.map(|place| (place, one.definition.selects.clone())));
+        }
+        Self { keys, disturbed_at, has_newer_rival, selectors }
     }
 }
 

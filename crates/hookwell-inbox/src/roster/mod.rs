@@ -229,8 +229,12 @@ impl Roster {
         self.to_reline.contains_key(&subscriber)
     }
 
-    /// Whether waiting copies of the inbox's own handlers may be for subscribers by now. Where those
-    /// handlers run and nothing is paused, a copy that they never selected doesn't wait.
+    pub(crate) fn has_subscribers(&self) -> bool {
+        self.current_definitions().any(|(subscriber, _)| Some(subscriber) != self.own())
+    }
+
+    /// Whether waiting copies of the inbox's own handlers may be for subscribers by now, even if
+    /// each of them was selected when it came.
     pub(crate) fn may_hand_over(&self) -> bool {
         let is_own = |subscriber| Some(subscriber) == self.own();
         let has_own = self.current_definitions().any(|(subscriber, _)| is_own(subscriber));

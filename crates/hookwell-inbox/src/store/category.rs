@@ -41,6 +41,18 @@ impl Category {
 }
 
 impl Store {
+    /// Whether a subscriber has a ready, blocked or running copy that no handler had asked for.
+    pub(crate) async fn has_unselected(&self, subscriber: i64) -> Result<bool> {
+        let in_state = ["ready", "blocked", "running"].map(|state| {
+            format!(
+                "EXISTS (SELECT 1 FROM hookwell_copies
+                         WHERE state = '{state}' AND subscriber = $1 AND NOT is_selected)"
+            )
+        });
+        let query = format!("SELECT {} AS value", in_state.join(" OR "));
+        Ok(self.db().query(&query, params![subscriber]).await?.pop().unwrap_or(false))
+    }
+
     /// The categories of a consumer's unhandled copies, or of its paused ones.
     pub(crate) async fn categories(
         &self,

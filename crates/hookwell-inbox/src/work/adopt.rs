@@ -88,7 +88,7 @@ async fn take_up(shared: &Arc<Shared>, first_look: &FirstLook) -> Result<(), Sto
             }
         }
     }
-    let hands_over = roster.may_hand_over()
+    let hands_over = (roster.may_hand_over() || has_unselected_copies(shared, &roster).await?)
         && has_copies_to_hand_over(shared, &roster, &[State::Pending, State::Running]).await?;
     if hands_over {
         shared.queues.values().for_each(|queue| held.add(Some(queue)));
@@ -117,6 +117,14 @@ async fn take_up(shared: &Arc<Shared>, first_look: &FirstLook) -> Result<(), Sto
         shared.store.rejoin(commit).await?;
     }
     Ok(())
+}
+
+/// Whether a subscriber could come to want an unfinished event that nobody had selected.
+async fn has_unselected_copies(shared: &Shared, roster: &Roster) -> Result<bool, StoreError> {
+    match roster.own() {
+        Some(own) if roster.has_subscribers() => shared.store.has_unselected(own).await,
+        _ => Ok(false),
+    }
 }
 
 fn owned_labels(event: &Event) -> [Option<String>; 3] {
