@@ -139,7 +139,8 @@ async fn the_queue_before_the_commit_holds_256_mib() {
     let (refused, place, _waiting) = select_all(accepts).await;
     let error = refused.unwrap_err();
     assert!(error.is_transient() && error.to_string().contains("is full"), "{error}");
-    assert_eq!(place, 25);
+    // The first may have left the queue, for a commit that waits for the lock.
+    assert!(place == 25 || place == 26, "{place}");
 }
 
 #[tokio::test]
