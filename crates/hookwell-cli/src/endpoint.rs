@@ -28,7 +28,7 @@ pub(crate) struct EndpointArgs {
     /// A body to send byte for byte; - is standard input [default: a sample in the provider's shape]
     #[arg(long, value_name = "FILE")]
     body: Option<PathBuf>,
-    /// A header to add, such as a tenant's name or a proxy's token; repeats
+    /// A header to add; repeats
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
     /// How often to retry, after 1, 2, 4… seconds or as Retry-After says

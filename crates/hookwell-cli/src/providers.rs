@@ -15,8 +15,7 @@ use crate::{
 pub(crate) struct Args {
     /// Show where to find this preset's secret, and what to set
     name: Option<String>,
-    /// Print one JSON object for each preset, which also has its `title`, `needs_secret`, `secret`,
-    /// `settings`, `uncovered` and `notes`
+    /// Print one JSON object for each preset, with all its details
     #[arg(long)]
     json: bool,
 }

@@ -48,7 +48,7 @@ pub(crate) struct Args {
     /// How many events to send at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to_a_thousand(1))]
     concurrency: u32,
-    /// Send this many copies of each event at the same moment
+    /// Send this many copies of each event at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to_a_thousand(1))]
     copies: u32,
     /// Then send each event this many more times

@@ -28,6 +28,7 @@ Without a file, it serves one source at every path, and prints a line for each r
 attempt, now and then with a refusal's likely cause. It forwards in the provider's format with the
 same secret or, if HOOKWELL_FORWARD_SECRET is set, as Standard Webhooks with that. With a file,
 logs go to standard error, and `RUST_LOG=info,hookwell_gateway=debug` adds those lines.
+Events that were stored without --forward are forwarded once you add that flag.
 
 It prints `listening on ADDRESS` when it is ready, and then any `admin on ADDRESS`. It exits 2 for
 a mistake in the settings, and 1 if it can't open a port or the database.
@@ -43,7 +44,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = HELP, mut_group("SchemeArgs", |group| group.arg("config")))]
 pub(crate) struct Args {
-    /// The file that describes the sources and the destinations
+    /// The gateway's file
     #[arg(long, value_name = "FILE.toml", conflicts_with_all = WITHOUT_A_FILE)]
     config: Option<PathBuf>,
     /// Check the settings and the secrets, and stop without opening a port or the database

@@ -27,6 +27,10 @@ const HELP: &str = "\
 names a file. It drops what it isn't given, unless it has --keep. For PayPal and Dwolla, the API
 key is `CLIENT_ID:SECRET`.
 
+`erase` takes 5 s for a stored tenant, by when no replica can still be storing its events. If that
+is cut short, `list` says so, and you must erase it again before the name can be reused. Any other
+tenant is erased at once, so stop its webhooks and polls first.
+
 Examples:
   HOOKWELL_SECRET=whsec_… hookwell tenants put shop 42 --config hookwell.toml
   hookwell tenants put shop 42 --config hookwell.toml --secret-file - --overlap 24h --keep
@@ -43,7 +47,7 @@ pub(crate) struct Args {
     source: Option<String>,
     /// The tenant's name
     tenant: Option<String>,
-    /// The gateway's file, which has the database, the sources and the master key
+    /// The gateway's file
     #[arg(long, value_name = "FILE.toml", conflicts_with_all = ["remote", "consumer"])]
     config: Option<PathBuf>,
     /// Work through the API of a gateway or an application, with HOOKWELL_TOKEN

@@ -1,4 +1,6 @@
 //! The reference of the command line, from clap's definition of it.
+//!
+//! It lists the arguments, and leaves each command's closing notes and examples to `--help`.
 
 use std::collections::HashMap;
 
@@ -14,7 +16,7 @@ pub(crate) fn reference() -> String {
         let name = command.get_name();
         let about = marked_up(&command.get_about().unwrap().to_string());
         sections += &format!("## {name}\n\n`hookwell {}`: {about}.\n\n", usage(command));
-        sections += &(arguments(command, &mut listed) + &notes(command));
+        sections += &arguments(command, &mut listed);
     }
     let names = definition.get_subcommands().map(Command::get_name);
     let links: Vec<_> = names.map(|name| format!("[`{name}`](#{name})")).collect();
@@ -110,22 +112,6 @@ fn meaning(argument: &Arg) -> String {
         text += &format!(". Or set {}", variable.display());
     }
     marked_up(&text)
-}
-
-/// The text that follows the flags in `-h`, and its first example.
-fn notes(command: &Command) -> String {
-    let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let mut text = String::new();
-    for paragraph in help.split_terminator("\n\n") {
-        text += &match paragraph.strip_prefix("Examples:") {
-            Some(examples) => {
-                let first = examples.lines().find(|line| line.contains("hookwell ")).unwrap();
-                format!("```sh\n{}\n```\n\n", first.trim())
-            }
-            None => format!("{}\n\n", marked_up(paragraph)),
-        };
-    }
-    text
 }
 
 /// Help is plain text, so its flags, variables, paths and patterns have yet to be marked as code.
