@@ -11,7 +11,7 @@ use crate::markdown::{code_list, table};
 
 pub(crate) async fn reference() -> String {
     let document = Document(openapi().await);
-    let mut rows: Vec<[String; 4]> = Vec::new();
+    let mut rows: Vec<[String; 3]> = Vec::new();
     let mut paths: Vec<_> = document.0["paths"].as_object().unwrap().iter().collect();
     // Routes for events come first, and those that only read precede the others.
     paths.sort_by_key(|(path, operations)| {
@@ -25,20 +25,18 @@ pub(crate) async fn reference() -> String {
         for (method, operation) in operations.as_object().unwrap() {
             let path = path.strip_prefix("/api/v1").unwrap();
             let route = format!("`{} {path}`", method.to_uppercase());
-            let [does, takes, gives] = document.describe(operation);
+            let [does, takes] = document.describe(operation);
             match rows.iter_mut().find(|row| row[1] == does) {
                 Some([routes, ..]) => *routes += &format!(", {route}"),
-                None => rows.push([route, does, takes, gives]),
+                None => rows.push([route, does, takes]),
             }
         }
     }
     // From the end, so that each row is compared with one that is still whole.
     for index in (1..rows.len()).rev() {
-        for column in [2, 3] {
-            let cell = &rows[index][column];
-            if cell.contains(',') && *cell == rows[index - 1][column] {
-                rows[index][column] = "the same".into();
-            }
+        let takes = &rows[index][2];
+        if takes.contains(',') && *takes == rows[index - 1][2] {
+            rows[index][2] = "the same".into();
         }
     }
     format!(
@@ -46,15 +44,15 @@ pub(crate) async fn reference() -> String {
          are named as\n[the command's flags](cli.md#inbox): {}.\nIn a body they are under `filter`, \
          and `state` and `where` are lists.\n\n{}",
         code_list(document.filters()),
-        table(["Route", "Does", "Takes", "Gives"], &rows),
+        table(["Route", "Does", "Takes"], &rows),
     )
 }
 
 struct Document(Value);
 
 impl Document {
-    /// What an operation does, takes and gives.
-    fn describe(&self, operation: &Value) -> [String; 3] {
+    /// What an operation does and takes.
+    fn describe(&self, operation: &Value) -> [String; 2] {
         let summary = operation["summary"].as_str().unwrap();
         let needs = operation["description"].as_str().unwrap();
         let does = match needs.strip_prefix("Needs a token that can ").unwrap() {
@@ -69,29 +67,9 @@ impl Document {
         inputs.extend(self.fields(json_schema(&operation["requestBody"])));
         let takes = if inputs == self.filters() { "the filters".into() } else { code_list(inputs) };
 
-        [does, takes, self.reply(json_schema(&operation["responses"]["200"]))]
-    }
-
-    fn reply(&self, schema: &Value) -> String {
-        let fields = self.fields(schema);
-        let item = &self.resolved(schema)["properties"]["items"]["items"];
-        if item.is_null() {
-            return code_list(fields);
-        }
-        let listed = self.fields(&self.0["components"]["schemas"]["StoredEvent"]);
-        let of_item = self.fields(item);
-        let more: Vec<_> = of_item.iter().filter(|field| !listed.contains(field)).collect();
-        let of_item = if !more.is_empty() && of_item.len() == listed.len() + more.len() {
-            format!("the fields of `/events`, and {}", code_list(more))
-        } else {
-            code_list(of_item)
-        };
-        match fields[..] {
-            ["items"] => format!("`items` with {of_item}"),
-            ["items", "next", ..] => format!("a page with {of_item}"),
-            ["items", other] => format!("`{other}`, and `items` with {of_item}"),
-            _ => panic!("the reference can't yet describe a list with {fields:?}"),
-        }
+        let reply = self.fields(json_schema(&operation["responses"]["200"]));
+        let is_paged = reply.contains(&"items") && reply.contains(&"next");
+        [if is_paged { format!("{does}, in pages") } else { does }, takes]
     }
 
     fn filters(&self) -> Vec<&str> {
