@@ -126,10 +126,8 @@ impl DestinationConfig {
     }
 }
 
-/// An `https` destination is checked against the system's roots, or those in `SSL_CERT_FILE`. A
-/// certificate of your own needs `CA:FALSE` and the host in `subjectAltName`, as mkcert makes them.
-/// Every name that ends in `.localhost` is this machine. Proxy variables such as `HTTPS_PROXY`
-/// don't apply.
+/// [The exact rules](../crates/hookwell-gateway/src/delivery.md#connecting) cover certificates and
+/// proxies.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct DestinationTable {

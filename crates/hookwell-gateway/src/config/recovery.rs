@@ -21,8 +21,7 @@ use super::{
 use crate::Error;
 
 /// A source may have one such table or a list of them. Changing `url`, `headers` or `params` starts
-/// a new checkpoint. If one of those is given as a secret, errors show only the host, and quote no
-/// reply.
+/// a new checkpoint.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PollTable {
