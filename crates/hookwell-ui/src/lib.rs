@@ -30,6 +30,10 @@
 //!
 //! - The overview opens with the findings, each linked to its cause. A source's last delivery there
 //!   is its last accepted request, so polling doesn't hide that its webhooks have stopped.
+//! - The key `/` goes to the search box, which takes a whole id, or any text such as an email
+//!   address.
+//! - A list's address holds its filters under the names of the command's flags, so you can share
+//!   it: `/events?state=dead&source=stripe&since=2h`. Times are in UTC.
 //! - A search from a list keeps that list's filters. "Follow new events" keeps a list up to date,
 //!   except while events are ticked.
 //! - A button applies to one event, to the ticked ones, or to "All that match". For that, "Run
@@ -37,6 +41,17 @@
 //!   once, while a filter by subscriber, state or error picks single copies.
 //! - The page warns if a change would repeat finished work, lose unfinished work, or meet a pause.
 //!   It leaves alone any event that has moved on since, and confirming twice changes nothing more.
+//!
+//! # Defences
+//!
+//! - Whoever can send a genuine event chooses some of the page's text, so all of it is escaped.
+//!   Invisible characters, and those that reverse the direction of text, are spelled out. A raw
+//!   body is only ever a download.
+//! - The content security policy allows only the page's own style sheet and optional script, and
+//!   no framing. Pages are not cached, and send no referrer to other sites.
+//! - A GET changes nothing. A post is refused if its `Sec-Fetch-Site` header says that it came from
+//!   another site. Browsers leave that header out over plain HTTP, and then `Origin` must match
+//!   `Host`.
 //!
 //! # Limits
 //!

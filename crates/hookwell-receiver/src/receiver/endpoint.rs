@@ -143,6 +143,8 @@ impl Receiver {
     /// Sets how much memory the bodies over 64 KiB may take together until they are answered.
     /// Each counts with 256 KiB more, for the server's own buffers. Past the limit they get 503,
     /// while smaller ones are still served. The default is 256 MiB.
+    ///
+    /// A body that gets this 503 still counts against the limit for a second.
     #[must_use]
     pub fn max_buffered(self, bytes: usize) -> Self {
         self.with(|settings| settings.budget = Arc::new(Budget::new(bytes)))
@@ -193,6 +195,10 @@ impl Receiver {
 
     /// Logs [why](Verifier::explain) a check failed, at most once in 10 s, since explaining costs
     /// far more than verifying. Bodies over 64 KiB are not explained.
+    ///
+    /// A receiver looks for a hint only if it has this or [`on_outcome`](Self::on_outcome), or
+    /// feeds an inbox. It looks three times in a burst and then once in 20 s, separately for
+    /// mismatches and for other failures.
     #[must_use]
     pub fn log_hints(self) -> Self {
         self.with(|settings| settings.logs_hints = true)
