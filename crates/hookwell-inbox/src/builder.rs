@@ -16,6 +16,16 @@ use crate::{
 ///
 /// A process with handlers stores its selectors, orders, retry rules and retentions. Every process
 /// then follows the stored ones, so those that only accept or operate need none of these settings.
+///
+/// During a deploy, processes may disagree:
+///
+/// | Setting | What holds |
+/// |---|---|
+/// | selectors | A copy is made if any process selects the event. It waits for a process that has the handler. |
+/// | order, retry rules | Those of the running process that started last. An order that you asked for beats the default. Processes with no type in common keep their own orders. |
+/// | retentions | The longest among the running processes. |
+///
+/// If no process is running, the one that started last decides.
 #[must_use = "an inbox does nothing until `start` or `build`"]
 pub struct Builder(pub(crate) Config);
 

@@ -92,6 +92,9 @@ use self::{config::Config, shared::Shared};
 
 /// A durable queue between an endpoint and its handlers. Clones share everything.
 ///
+/// Its limits on memory are fixed. It has 256 MiB for events that wait for their commit, commits
+/// 16 MiB of large bodies at a time, and has 128 MiB for those that are being handled.
+///
 /// ```
 /// # mod hookwell { pub use {hookwell_receiver::*, hookwell_inbox::{*, sql::*}}; }
 /// use hookwell::{Event, Inbox, SqliteStore};

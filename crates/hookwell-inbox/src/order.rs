@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// Which events run one at a time, by creation time and then arrival, across all processes. Two
 /// [tenants](Event::tenant) never wait for each other.
 ///
+/// Dead and unhandled events hold nothing up. When they run again they rejoin their line oldest
+/// first, up to 50,000 in one commit, so that no newer event gets between them.
+///
 /// ```
 /// use std::time::Duration;
 /// # mod hookwell { pub use hookwell_inbox as inbox; }

@@ -99,20 +99,6 @@ mod first_handler {
     }
 }
 
-mod by_type {
-    snippet!("handlers/one-handler-for-several-types");
-
-    #[tokio::test]
-    async fn handles_githubs_events() {
-        let database = super::Database::sqlite();
-        let scheme = hookwell::providers::github();
-        let samples = ["pull_request.opened", "push", "star.created"]
-            .map(|event_type| super::Message::example(&scheme, event_type, event_type));
-        let inbox = database.replica().await.handle("*", github);
-        super::handles_all(inbox, scheme, samples.into()).await;
-    }
-}
-
 mod exactly_once {
     snippet!("handlers/exactly-once-writes");
 

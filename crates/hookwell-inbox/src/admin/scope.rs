@@ -13,6 +13,8 @@ impl Admin {
     /// Naming another tenant is [forbidden](super::ErrorKind::Forbidden), and so are the calls that
     /// concern the whole inbox, such as an import. A confined handle can't be widened: for another
     /// name it gives a handle that sees nothing.
+    ///
+    /// It sees no refusals. It can have 20 pauses, and lifts only its own.
     #[must_use]
     pub fn for_tenant(&self, name: &str) -> Self {
         let name = if self.require_tenant(name).is_ok() { name } else { "" };

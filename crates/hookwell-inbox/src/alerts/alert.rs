@@ -14,6 +14,12 @@ use crate::{
 /// The body of an event of the source `@alerts`, which tells that a [`Finding`] above a note has
 /// appeared or gone. Its type is `alert.opened` or `alert.resolved`.
 ///
+/// - Findings of one code share an alert for each subscriber or source. It opens again if it
+///   becomes critical.
+/// - A finding must last, or be gone, for 15 s, though `dead`, `gap` and `look_alike` open at once.
+///   Each relapse within 30 minutes doubles the wait for a resolution, up to 16 minutes.
+/// - A pause holds alerts back only if it names their source or their subscriber.
+///
 /// ```
 /// # mod hookwell { pub use {hookwell_inbox as inbox, hookwell_inbox::*, hookwell_receiver::*}; }
 /// use hookwell::{Event, Subscriber, inbox::Alert};

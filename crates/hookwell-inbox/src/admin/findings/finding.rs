@@ -43,6 +43,10 @@ pub enum FindingCode {
     /// The store answers, but the other findings couldn't be read from it.
     Unchecked,
     /// A source's requests are refused.
+    ///
+    /// It is a warning if they are most of its requests, or a fifth and at least 20, and critical
+    /// at 10 in a row. Anyone can send a bad request, so it stays a note until there are 3, or 10
+    /// without a signature. One is enough if it was evidently genuine.
     Refused,
     /// A quarantine has had no room for requests.
     Displaced,
