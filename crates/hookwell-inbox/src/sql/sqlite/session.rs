@@ -119,7 +119,9 @@ async fn fetch(
     sql: &str,
     params: &[Param],
 ) -> sqlx::Result<Vec<SqliteRow>> {
-    let mut query = sqlx::query(AssertSqlSafe(sql));
+    // SQLite's planner looks at the value of a bare parameter after `=`, and then prepares the
+    // statement again at every run. That takes longer than storing an event.
+    let mut query = sqlx::query(AssertSqlSafe(sql.replace(" = $", " = +$")));
     for param in params {
         query = match param {
             Param::Int(int) => query.bind(int),

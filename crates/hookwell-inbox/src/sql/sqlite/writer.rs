@@ -13,7 +13,10 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{sql::error::classify, store::db::Result};
+use crate::{
+    sql::error::classify,
+    store::db::{BATCH, Result},
+};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -37,6 +40,8 @@ impl Writer {
         let options = SqliteConnectOptions::clone(&readers.connect_options())
             .synchronous(SqliteSynchronous::Full)
             .busy_timeout(Duration::from_millis(3))
+            // So that a batch's rows never wait for their reader while they hold the write lock.
+            .row_buffer_size(2 * BATCH)
             // A commit can go through the whole cache, and the system caches the file anyway.
             .pragma("cache_size", "-4096")
             .pragma("wal_autocheckpoint", "4096")
