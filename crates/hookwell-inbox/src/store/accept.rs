@@ -16,7 +16,6 @@ use super::{
     batch::Batched,
     db::{BATCH, Param, Result, Session, Table, hot, params, row},
     keys::{AMONG, numbers},
-    lines,
     registry::{Retentions, Revision},
     reply::Start,
 };
@@ -176,7 +175,7 @@ impl Batched for Intake {
         if statements.len() > 1 {
             // Each statement locks its own lines, but they must be locked in one order.
             let copies = all.iter().flat_map(|(_, arrival)| &arrival.copies);
-            lines::lock(session, copies.filter_map(NewCopy::line).collect()).await?;
+            session.lock_lines(copies.filter_map(NewCopy::line).collect()).await?;
         } else if !statements.is_empty() && !has_starts {
             session.allow_autocommit();
         }

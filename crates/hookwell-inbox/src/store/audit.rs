@@ -67,6 +67,7 @@ pub(super) async fn add_count(
     serial: Option<i64>,
     count: usize,
 ) -> Result<()> {
+    let Some(serial) = serial else { return Ok(()) };
     let add = "UPDATE hookwell_audit SET count = count + $2 WHERE serial = $1";
     session.run(add, params![serial, count]).await.map(drop)
 }

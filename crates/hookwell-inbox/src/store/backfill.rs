@@ -8,7 +8,7 @@ use super::{
     audit,
     db::{Result, Session, Table, params, row, timestamp},
     keys::{AMONG, TENANT_OF_ROW, numbers},
-    lines::{self, Changes},
+    lines::Changes,
     repair::lock_events,
 };
 
@@ -73,7 +73,7 @@ impl Store {
         let events: Vec<i64> = copies.iter().map(|late| late.event).collect();
         let lines = copies.iter().filter_map(|late| late.copy.line()).collect();
         let mut session = self.db().write().await?;
-        lines::lock(&mut session, lines).await?;
+        session.lock_lines(lines).await?;
         lock_events(&mut session, events.clone()).await?;
         let missed = missed(&mut session, newcomer, events.into_iter()).await?;
         copies.retain(|late| missed.iter().any(|event| event.seq == late.event && event.has_body));

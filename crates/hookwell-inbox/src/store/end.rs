@@ -13,7 +13,7 @@ use super::{
     CopyKey, CopyState, Line, Store,
     batch::Batched,
     db::{FromRow, Param, Result, Session, Table, hot, params},
-    history, lines,
+    history,
     registry::{Revision, lock_revision},
     reply,
     take::{Leased, Take, Ticket, Wanted, lease_due},
@@ -148,7 +148,7 @@ impl Batched for Ending {
         let together = if copies.len() == items.len() { items.len() } else { 1 };
         if together < items.len() {
             // Each statement locks its own lines, but they must be locked in one order.
-            lines::lock(session, items.iter().filter_map(Self::freed_line).collect()).await?;
+            session.lock_lines(items.iter().filter_map(Self::freed_line).collect()).await?;
         } else if items.iter().all(Self::needs_one_statement) {
             session.allow_autocommit();
         }
@@ -197,7 +197,7 @@ async fn end_all(session: &mut Session, items: &[Ending]) -> Result<Vec<Ended>> 
     }
 
     let mut attempts = Vec::new();
-    let mut tickets: HashMap<_, (Ticket, Vec<Token>)> = HashMap::new();
+    let mut tickets: HashMap<_, (Revision, Vec<Token>)> = HashMap::new();
     for ending in items.iter().filter(|ending| ended.contains(&ending.copy)) {
         if let Some(bytes) = &ending.reply {
             reply::keep(session, ending.copy.event, bytes).await?;
@@ -206,15 +206,16 @@ async fn end_all(session: &mut Session, items: &[Ending]) -> Result<Vec<Ended>> 
         if let Some(ticket) = ending.ticket_for_oldest() {
             let queue = (ending.copy.subscriber, ending.tenant.as_deref());
             let alike = tickets.entry((queue, ticket.revision.number, ticket.lease));
-            alike.or_insert_with(|| (ticket, Vec::new())).1.push(ticket.token);
+            alike.or_insert_with(|| (ticket.revision, Vec::new())).1.push(ticket.token);
         }
     }
     history::add(session, &attempts).await?;
 
     let mut with_tenants = HashSet::new();
-    for (((subscriber, tenant), ..), (ticket, tokens)) in tickets {
-        let wanted = Wanted::OneForEach { tenant, tokens: &tokens };
-        let taken = lease_due(session, &Take { ticket, subscriber, wanted }).await?;
+    for (((subscriber, tenant), _, lease), (revision, tokens)) in tickets {
+        let wanted = Wanted::Oldest { tenant, limit: tokens.len() };
+        let take = Take { revision, lease, tokens: &tokens, subscriber, wanted };
+        let taken = lease_due(session, &take).await?;
         leased.extend(taken.copies.into_iter().map(|copy| (copy.token, copy)));
         with_tenants.extend(taken.has_tenants.then_some(subscriber));
     }

@@ -6,7 +6,7 @@ use super::{
     Line, Store, audit,
     db::{BATCH, Result, Session, params, row},
     keys::{AMONG, numbers},
-    lines::{self, Changes},
+    lines::Changes,
     query::within,
     repair::lock_events,
 };
@@ -51,7 +51,7 @@ impl Store {
             return Ok(None);
         }
         let left = lines_of(&mut session, &events).await?;
-        lines::lock(&mut session, left.iter().copied().collect()).await?;
+        session.lock_lines(left.iter().copied().collect()).await?;
         lock_events(&mut session, events.clone()).await?;
         // A copy that has joined another line meanwhile is in one that isn't locked.
         if !lines_of(&mut session, &events).await?.is_subset(&left) {

@@ -15,7 +15,7 @@ use super::{
     category::Category,
     db::{BATCH, Param, Result, Session, Table, duration, params, row, timestamp},
     history,
-    lines::{self, Changes},
+    lines::Changes,
 };
 use crate::{
     Ending, State,
@@ -105,7 +105,7 @@ impl Store {
         let copies = events.iter().flat_map(|imported| &imported.copies);
         let lines = copies.filter_map(|(place, copy)| copy.joins(place)).collect();
         let mut session = self.db().write().await?;
-        lines::lock(&mut session, lines).await?;
+        session.lock_lines(lines).await?;
         let stored = insert_events(&mut session, consumer, keep_ids, events).await?;
         insert_bodies(&mut session, &stored).await?;
         insert_copies(&mut session, &stored).await?;

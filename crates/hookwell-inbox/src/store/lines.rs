@@ -37,10 +37,3 @@ impl Changes {
         Ok(())
     }
 }
-
-/// Gives the transaction these lines to itself.
-pub(super) async fn lock(session: &mut Session, mut lines: Vec<Line>) -> Result<()> {
-    lines.sort_unstable();
-    lines.dedup();
-    session.lock_lines(&lines).await
-}

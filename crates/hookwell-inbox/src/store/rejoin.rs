@@ -9,7 +9,7 @@ use super::{
     accept::NewCopy,
     db::{BATCH, Result, Session, Statement, Table, params, row, timestamp},
     keys::{AMONG_COPIES, TENANT_OF_ROW},
-    lines::{self, Changes},
+    lines::Changes,
     repair::lock_events,
 };
 
@@ -80,11 +80,9 @@ impl Store {
         let mut session = self.db().write().await?;
         let joined =
             rejoins.iter().flat_map(|rejoin| rejoin.copies.iter().filter_map(NewCopy::line));
-        lines::lock(
-            &mut session,
-            joined.chain(rejoins.iter().filter_map(Rejoin::line_left)).collect(),
-        )
-        .await?;
+        session
+            .lock_lines(joined.chain(rejoins.iter().filter_map(Rejoin::line_left)).collect())
+            .await?;
         lock_events(&mut session, rejoins.iter().map(|rejoin| rejoin.key.event).collect()).await?;
         let (mut changes, mut count) = (Changes::default(), 0);
         for rejoins in rejoins.chunks(BATCH) {

@@ -6,7 +6,7 @@ use super::{
     CopyKey, CopyState, Line, Store,
     db::{Result, Statement, Table, params, row},
     keys::AMONG_COPIES,
-    lines::{self, Changes},
+    lines::Changes,
     registry::{Revision, lock_revision},
 };
 
@@ -58,7 +58,7 @@ impl Store {
         }
         let touched =
             moves.iter().flat_map(|one| [one.from, one.to].map(|line| Line::of(one.key, line)));
-        lines::lock(&mut session, touched.flatten().collect()).await?;
+        session.lock_lines(touched.flatten().collect()).await?;
         let read = format!(
             "SELECT event, subscriber, state, line, order_at, is_aside FROM hookwell_copies
              WHERE {AMONG_COPIES} ORDER BY event, subscriber"

@@ -11,7 +11,7 @@ use super::{
     history,
     keys::{AMONG, AMONG_COPIES, numbers},
     lease::Open,
-    lines::{self, Changes},
+    lines::Changes,
 };
 use crate::Action;
 
@@ -113,7 +113,7 @@ impl Store {
         let mut targets = targets.to_vec();
         targets.sort_by_key(|target| target.key);
         let mut session = self.db().write().await?;
-        lines::lock(&mut session, targets.iter().filter_map(Target::line).collect()).await?;
+        session.lock_lines(targets.iter().filter_map(Target::line).collect()).await?;
         lock_events(&mut session, targets.iter().map(|target| target.key.event).collect()).await?;
 
         let (mut changes, mut changed) = (Changes::default(), Vec::new());

@@ -25,7 +25,11 @@ pub(crate) struct Ticket {
 
 /// A request for work.
 pub(crate) struct Take<'a> {
-    pub(crate) ticket: Ticket,
+    /// Nothing is leased at any other revision.
+    pub(crate) revision: Revision,
+    pub(crate) lease: Duration,
+    /// The copies get these in turn.
+    pub(crate) tokens: &'a [Token],
     pub(crate) subscriber: i64,
     pub(crate) wanted: Wanted<'a>,
 }
@@ -37,18 +41,13 @@ pub(crate) enum Wanted<'a> {
         tenant: Option<&'a str>,
         limit: usize,
     },
-    /// The same, and each copy gets one of these tokens in place of the ticket's.
-    OneForEach {
-        tenant: Option<&'a str>,
-        tokens: &'a [Token],
-    },
     Chosen(&'a [Due]),
 }
 
 pub(crate) struct Taken {
     /// Oldest first.
     pub(crate) copies: Vec<Leased>,
-    /// Whether the ticket's revision is no longer the consumer's, so that nothing was leased.
+    /// Whether the request's revision is no longer the consumer's, so that nothing was leased.
     pub(crate) is_outdated: bool,
     /// Whether any tenant has a due copy.
     pub(crate) has_tenants: bool,
@@ -75,6 +74,14 @@ pub(crate) struct Leased {
     pub(crate) tried_for: Duration,
     /// How long ago it was first postponed.
     pub(crate) postponed_for: Duration,
+}
+
+impl Leased {
+    /// Whether its last two attempts never ended. Such copies run one at a time, or those taken
+    /// together with a fatal one would die with it until they too were dead letters.
+    pub(crate) fn is_crash_suspect(&self) -> bool {
+        self.crashes >= 2
+    }
 }
 
 impl FromRow for Leased {
@@ -177,33 +184,26 @@ impl Store {
 }
 
 pub(super) async fn lease_due(session: &mut Session, take: &Take<'_>) -> Result<Taken> {
-    let Take { ticket, subscriber, wanted } = *take;
+    let Take { revision, lease, tokens, subscriber, wanted } = *take;
     let (tenant, limit, events) = match wanted {
         Wanted::Oldest { tenant, limit } => (Some(tenant.unwrap_or_default()), limit, None),
-        Wanted::OneForEach { tenant, tokens } => {
-            (Some(tenant.unwrap_or_default()), tokens.len(), None)
-        }
         Wanted::Chosen(due) => (None, 0, Some(due.iter().map(|due| due.event).collect::<Vec<_>>())),
-    };
-    let tokens = match wanted {
-        Wanted::OneForEach { tokens, .. } => tokens,
-        _ => std::slice::from_ref(&ticket.token),
     };
     let tokens: Bytes = tokens.iter().flat_map(Token::as_bytes).copied().collect();
     let params = params![
-        ticket.revision.consumer,
-        ticket.revision.number,
+        revision.consumer,
+        revision.number,
         subscriber,
         limit.min(BATCH),
         &tokens,
-        ticket.lease,
+        lease,
         tenant,
         events,
         Param::Now,
     ];
     let mut taken = Taken { copies: Vec::new(), is_outdated: true, has_tenants: false };
     for row in session.rows(hot!("take"), params).await? {
-        taken.is_outdated = row.get::<i64>("revision")? != ticket.revision.number;
+        taken.is_outdated = row.get::<i64>("revision")? != revision.number;
         taken.has_tenants = row.get("has_tenants")?;
         if row.get::<Option<i64>>("event")?.is_some() {
             taken.copies.push(Leased::read(&row)?);

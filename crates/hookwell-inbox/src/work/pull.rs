@@ -17,7 +17,6 @@ use tokio::time::{Instant, sleep};
 use super::{
     attempt::{Attempt, Context},
     report::Finish,
-    slot::is_crash_suspect,
     worker::Worker,
 };
 use crate::{
@@ -252,11 +251,11 @@ fn choose(
         leased.unread_body.unwrap_or(leased.event.body().len())
     };
     let mut total = size(&first);
-    let is_alone = is_crash_suspect(first.leased());
+    let is_alone = first.leased().is_crash_suspect();
     let (mut chosen, mut left) = (vec![first], Vec::new());
     for attempt in others {
         total += size(&attempt);
-        if is_alone || total > bytes || is_crash_suspect(attempt.leased()) {
+        if is_alone || total > bytes || attempt.leased().is_crash_suspect() {
             left.push(attempt);
         } else {
             chosen.push(attempt);

@@ -15,12 +15,6 @@ use super::{
 };
 use crate::{Gate, store::take::Leased};
 
-/// Whether its last two attempts never ended. Such copies run one at a time, or those taken together
-/// with a fatal one would die with it until they too were dead letters.
-pub(super) fn is_crash_suspect(leased: &Leased) -> bool {
-    leased.crashes >= 2
-}
-
 pub(super) struct Slot {
     context: Arc<Context>,
     started: Instant,
@@ -56,15 +50,12 @@ impl Slot {
                 return report;
             };
             held = self.context.hold(next, asked_at);
-            if is_crash_suspect(&held.leased) {
-                self.crash_suspect =
-                    self.context.shared.crash_suspect.clone().try_lock_owned().ok();
-                if self.crash_suspect.is_none() {
-                    self.context.put_off(&held).await;
-                    self.context.queue.gates.give_back(1);
-                    return report;
-                }
-            }
+            let Ok(guard) = self.context.lock_if_crash_suspect(&held) else {
+                self.context.put_off(&held).await;
+                self.context.queue.gates.give_back(1);
+                return report;
+            };
+            self.crash_suspect = guard;
         }
     }
 }

@@ -19,7 +19,7 @@ use super::{
     fair::Choice,
     pick::{Picker, first_unpaused, newest_untried},
     report::{Finish, Report},
-    slot::{Slot, is_crash_suspect},
+    slot::Slot,
 };
 use crate::{
     Gate,
@@ -193,7 +193,7 @@ impl Worker {
         if roster.awaits_relining(subscriber) {
             return Ok((Vec::new(), false));
         }
-        let revision = ticket.revision;
+        let Ticket { revision, token, lease } = ticket;
         let (mut only, mut has_more) = (None, false);
         if queue.gates.prefers_new() {
             let untried = newest_untried(&self.context, roster, subscriber, limit).await?;
@@ -222,7 +222,7 @@ impl Worker {
             }
             Some(chosen) => Wanted::Chosen(chosen),
         };
-        let take = Take { ticket, subscriber, wanted };
+        let take = Take { revision, lease, tokens: &[token], subscriber, wanted };
         let taken = shared.settings.call(shared.store.take(&take)).await?;
         if let Some(chosen) = &only {
             // Another process may have been quicker.
@@ -241,14 +241,13 @@ impl Worker {
     async fn start(&mut self, copies: Vec<Held>, mut permits: Vec<OwnedSemaphorePermit>) {
         let (mut starting, mut waiting) = (Vec::new(), Vec::new());
         for held in copies {
-            let lock = || self.context.shared.crash_suspect.clone().try_lock_owned();
-            match is_crash_suspect(&held.leased).then(lock).transpose() {
+            match self.context.lock_if_crash_suspect(&held) {
                 Ok(guard) => starting.push((held, guard)),
                 Err(_) => waiting.push(held),
             }
         }
-        // Only one event that may have killed a process runs at a time. The others are released
-        // before it starts, or another crash would cost each of them an attempt.
+        // The other suspects are released before one starts, or another crash would cost each of
+        // them an attempt.
         join_all(waiting.iter().map(|held| self.context.put_off(held))).await;
         for (held, guard) in starting {
             let slot = Slot::new(self.context.clone(), &held.leased, permits.pop(), guard);

@@ -230,7 +230,7 @@ impl Connection for PostgresSession {
         self.allows_autocommit = !self.borrowed.is_open();
     }
 
-    async fn lock_lines(&mut self, lines: &[Line]) -> Result<()> {
+    async fn lock_lines(&mut self, lines: Vec<Line>) -> Result<()> {
         if lines.is_empty() {
             return Ok(());
         }

@@ -182,7 +182,7 @@ impl Connection for SqliteSession {
     }
 
     /// The only writer has every line to itself already.
-    async fn lock_lines(&mut self, _: &[Line]) -> Result<()> {
+    async fn lock_lines(&mut self, _: Vec<Line>) -> Result<()> {
         Ok(())
     }
 

@@ -69,8 +69,8 @@ pub(crate) trait Connection: Any + Send {
     /// transaction. On Postgres it must see to its own durability and plan, and be safe to repeat.
     fn allow_autocommit(&mut self);
 
-    /// Gives the transaction these lines to itself. They must be sorted.
-    async fn lock_lines(&mut self, lines: &[Line]) -> Result<()>;
+    /// Gives the transaction these lines to itself. They may come in any order, and repeat.
+    async fn lock_lines(&mut self, lines: Vec<Line>) -> Result<()>;
 
     /// The database's clock, in microseconds.
     async fn now(&mut self) -> Result<i64>;

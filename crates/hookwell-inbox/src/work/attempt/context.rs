@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use hookwell_receiver::store::{Fence, StoreError, Token};
-use tokio::time::Instant;
+use tokio::{
+    sync::{OwnedMutexGuard, TryLockError},
+    time::Instant,
+};
 
 use crate::{
     shared::{Shared, Signals},
@@ -45,6 +48,17 @@ impl Context {
             leased.event = leased.event.with_subscriber(self.queue.subscriber.clone());
         }
         Held { leased, asked_at, shared: self.shared.clone() }
+    }
+
+    /// Fails if this copy is a [crash suspect](Leased::is_crash_suspect), and another is running.
+    pub(in crate::work) fn lock_if_crash_suspect(
+        &self,
+        held: &Held,
+    ) -> Result<Option<OwnedMutexGuard<()>>, TryLockError> {
+        if !held.leased.is_crash_suspect() {
+            return Ok(None);
+        }
+        self.shared.crash_suspect.clone().try_lock_owned().map(Some)
     }
 
     /// Gives a copy back unrun, and lets others go first. If that fails, it waits out its lease.
