@@ -119,7 +119,7 @@ impl Store {
             let from = format!(
                 "({}) AS indexed_copies CROSS JOIN {with_copies} AND c.subscriber = indexed_copies.subscriber
                  WHERE e.seq = indexed_copies.event",
-                query.indexed_copies(params)
+                query.indexed_copies(&[], params)
             );
             (from, Plan::Fresh)
         } else if filter.id().is_none()

@@ -1,6 +1,9 @@
 //! Turning a filter into SQL. These are the only statements that are put together at run time.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{
+    ops::RangeInclusive,
+    sync::{Arc, OnceLock},
+};
 
 use strum::VariantArray;
 
@@ -16,6 +19,9 @@ pub(crate) struct Query {
     pub(crate) states: Vec<CopyState>,
     /// Whether each copy's group of errors is found with it. The states must be ones that have groups.
     pub(crate) with_groups: bool,
+    /// A text that every error of the filter's group has. SQL can't test a group's key, but it can
+    /// test this once the first match has shown it.
+    pub(crate) part_of_group: OnceLock<String>,
 }
 
 /// The further condition that a copy is the tenant's in `$3`, if there is one. No tenant has the
@@ -79,6 +85,7 @@ impl Query {
             filter: filter.clone(),
             states,
             with_groups: filter.group().is_some(),
+            part_of_group: OnceLock::new(),
         }
     }
 
@@ -87,11 +94,15 @@ impl Query {
         !self.states.iter().any(|state| state.is_finished())
     }
 
-    /// A query for the consumer's copies that have one of its states, through those indexes.
-    pub(super) fn indexed_copies(&self, params: &mut Params) -> String {
+    /// A query for the consumer's copies that have one of its states, through those indexes. They
+    /// also meet the further `conditions`.
+    pub(super) fn indexed_copies(&self, conditions: &[String], params: &mut Params) -> String {
         let mut which = format!("subscriber IN ({})", self.subscribers(params));
         if self.filter.needs_error() {
             which += " AND last_error IS NOT NULL AND finished_at IS NULL";
+        }
+        for condition in conditions {
+            which += &format!(" AND {condition}");
         }
         if let Some(name) = self.filter.tenant() {
             which += &format!(" AND tenant = {}", params.bind(name));
@@ -161,9 +172,7 @@ impl Query {
         if self.filter.needs_error() {
             all.push("c.last_error || '' IS NOT NULL".to_owned());
         }
-        if let Some(part) = self.filter.part_of_error() {
-            all.push(format!("replace(c.last_error, {}, '') <> c.last_error", params.bind(part)));
-        }
+        all.extend(self.error_conditions(params));
         if self.filter.subscriber().is_some() {
             all.push(format!("c.subscriber + 0 = ({})", self.subscribers(params)));
         }
@@ -174,6 +183,13 @@ impl Query {
             self.states.iter().map(|state| format!("'{}'", state.name())).collect();
         all.push(format!("c.state || '' IN ({})", states.join(", ")));
         all.join(" AND ")
+    }
+
+    /// The conditions that a copy's error has the texts that all matches have.
+    pub(super) fn error_conditions(&self, params: &mut Params) -> Vec<String> {
+        let parts = [self.filter.part_of_error(), self.part_of_group.get().map(String::as_str)];
+        let has = |part| format!("replace(last_error, {}, '') <> last_error", params.bind(part));
+        parts.into_iter().flatten().map(has).collect()
     }
 
     /// The conditions on the source and the type of an event `e`.

@@ -59,7 +59,7 @@ pub(super) fn mentions(error: &str, text: &str) -> bool {
 }
 
 /// The longest part of `text` that every error has which [mentions] it. `None` if it is all masks.
-pub(super) fn unmasked_part(text: &str) -> Option<&str> {
+pub(crate) fn unmasked_part(text: &str) -> Option<&str> {
     text.split(MASK).max_by_key(|part| part.len()).filter(|part| !part.is_empty())
 }
 

@@ -16,7 +16,7 @@ pub(crate) mod times;
 pub(crate) use self::{
     causes::{RECENT, advice},
     filter::source_matches,
-    mask::mask,
+    mask::{mask, unmasked_part},
     search::{Search, without_addresses},
 };
 pub use self::{

@@ -14,6 +14,7 @@ use crate::{
         db::{FromRow, Plan, Result, Row, Statement, params, row},
         query::{Params, Query},
     },
+    stored::{mask, unmasked_part},
 };
 
 /// A copy that meets all the conditions that SQL can test.
@@ -33,7 +34,7 @@ pub(crate) struct Stretch {
 /// What is read whole, and tested for a part of a query's conditions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sieve {
-    /// The indexes of unfinished copies.
+    /// The indexes of unfinished copies, for the error.
     Indexes,
     /// The table of events, for the source and the type.
     Events,
@@ -83,14 +84,22 @@ impl Query {
             return Ok(Some(Candidate { cursor, group: None }));
         }
         let text = |column| row.get::<Option<String>>(column);
+        let error = text("last_error")?.unwrap_or_default();
         let group = GroupKey::of(
             text("name")?.as_deref().filter(|name| *name != Subscriber::OWN),
             &row.get::<String>("source")?,
             text("event_type")?.as_deref().filter(|name| !name.is_empty()),
-            &text("last_error")?.unwrap_or_default(),
+            &error,
         );
-        let is_wanted = self.filter.group().is_none_or(|key| key == group);
-        Ok(is_wanted.then_some(Candidate { cursor, group: Some(group) }))
+        if let Some(wanted) = self.filter.group() {
+            if wanted != group {
+                return Ok(None);
+            }
+            if let Some(part) = unmasked_part(&mask(&error)) {
+                self.part_of_group.get_or_init(|| part.to_owned());
+            }
+        }
+        Ok(Some(Candidate { cursor, group: Some(group) }))
     }
 
     fn direction(&self) -> &'static str {
@@ -117,7 +126,10 @@ impl Query {
         };
         let copies = "SELECT event AS candidate, subscriber AS whose, received_at AS arrival";
         match sieve {
-            Sieve::Indexes => format!("{copies} FROM ({}) AS c", self.indexed_copies(params)),
+            Sieve::Indexes => {
+                let errors = self.error_conditions(params);
+                format!("{copies} FROM ({}) AS c", self.indexed_copies(&errors, params))
+            }
             Sieve::Events => {
                 let labels = self.label_conditions(params);
                 events(params, &labels)
@@ -257,7 +269,7 @@ impl Store {
         let mut params = Params::default();
         let statement = format!(
             "SELECT count(*) AS value FROM (SELECT 1 FROM ({}) AS c LIMIT {}) AS first",
-            query.indexed_copies(&mut params),
+            query.indexed_copies(&[], &mut params),
             params.bind(cap),
         );
         Ok(self.db().query(&statement, &params.0).await?.pop().unwrap_or(0))
