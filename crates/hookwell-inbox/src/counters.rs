@@ -22,6 +22,7 @@ const OTHER_SOURCES: &str = "(others)";
 pub(crate) struct Counters {
     store: Store,
     settings: StoreSettings,
+    delay: Duration,
     unwritten: Mutex<Unwritten>,
 }
 
@@ -35,7 +36,7 @@ struct Unwritten {
 
 impl Counters {
     pub(crate) fn new(store: Store, settings: StoreSettings) -> Arc<Self> {
-        Arc::new(Self { store, settings, unwritten: Mutex::default() })
+        Arc::new(Self { store, settings, delay: FLUSH_DELAY, unwritten: Mutex::default() })
     }
 
     pub(crate) fn add(self: &Arc<Self>, source: &str, kind: ActivityKind, count: u64) {
@@ -99,8 +100,9 @@ impl Counters {
     /// Holds no reference while it waits, so that a dropped inbox lets go of its store at once.
     fn flush_later(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
         let counters = Arc::downgrade(self);
+        let delay = self.delay;
         async move {
-            sleep(FLUSH_DELAY).await;
+            sleep(delay).await;
             if let Some(counters) = counters.upgrade() {
                 counters.unwritten.lock().timer = None;
                 counters.flush().await;
@@ -121,6 +123,38 @@ impl Counters {
             && let Err(error) = self.settings.call(write).await
         {
             tracing::warn!(%error, "can't store the last seconds' counts of arrivals and refusals");
+        }
+    }
+}
+
+#[cfg(all(test, feature = "sqlite"))]
+mod tests {
+    use tokio::time::timeout;
+
+    use super::*;
+    use crate::SqliteStore;
+
+    #[tokio::test]
+    async fn each_count_is_written_without_workers_or_a_shutdown() {
+        let store = Store::from(SqliteStore::open("sqlite::memory:").await.unwrap());
+        let counters = Arc::new(Counters {
+            store: store.clone(),
+            settings: StoreSettings::default(),
+            delay: Duration::from_millis(10),
+            unwritten: Mutex::default(),
+        });
+        let stored = async || {
+            let rows = store.activity("default", SystemTime::UNIX_EPOCH, Duration::from_hours(1));
+            rows.await.unwrap().iter().map(|row| row.count).sum::<u64>()
+        };
+        for count in 1..=2 {
+            counters.add_refusal("shop", "signature_mismatch", None);
+            let written = async {
+                while stored().await != count {
+                    sleep(Duration::from_millis(5)).await;
+                }
+            };
+            timeout(Duration::from_mins(1), written).await.expect("the count was never written");
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Counts of refused requests.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant, SystemTime},
+};
 
 use hookwell::{
     Inbox, Message,
@@ -65,27 +68,22 @@ async fn a_flood_of_forgeries_is_visible_after_few_writes_and_leaves_no_text(dat
 
     let [stripe, forger] = [(); 2].map(|()| Provider::new(providers::stripe()));
     let operator = database.operator().await;
-    // An accept-only process has no workers to write the counts for it.
-    let endpoint = InboxService::new(&database.operator().await, stripe.verifier());
+    let accepting = database.operator().await;
+    let endpoint = InboxService::new(&accepting, stripe.verifier());
+    let stored = async || refusals(&operator).await.iter().map(|total| total.count).sum::<u64>();
     let started = Instant::now();
-    let mut counts_seen = Vec::new();
-    let mut look = async || {
-        let count = refusals(&operator).await.iter().map(|total| total.count).sum::<u64>();
-        if count > 0 && !counts_seen.contains(&count) {
-            counts_seen.push(count);
-        }
-        count == FORGERIES
-    };
+    let mut counts_seen = BTreeSet::from([0]);
     for n in 0..FORGERIES {
         let body = format!(r#"{{"id":"forged-{n}","type":"forged-{n}"}}"#);
         assert_eq!(deliver(&endpoint, forger.sign(&Message::new(body))).await, 401);
         if n % 10 == 0 {
-            look().await;
+            counts_seen.insert(stored().await);
         }
     }
-    until("the counts to be written", &mut look).await;
-    // Each write comes 10 s after the first refusal that it counts.
-    let most = started.elapsed().as_secs() / 10;
-    assert!(counts_seen.len() as u64 <= most, "{counts_seen:?}");
+    // Each write comes 10 s after the first refusal that it counts, or at a shutdown.
+    let writes = counts_seen.len() as u64 - 1;
+    assert!(writes <= started.elapsed().as_secs() / 10, "{counts_seen:?}");
+    accepting.shutdown(PATIENCE).await;
+    until("the counts to be written", async || stored().await == FORGERIES).await;
     assert!(!database.dump().await.contains("forged"));
 }
