@@ -12,7 +12,7 @@ use hookwell_tests::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{Runs, in_line, until_done};
+use crate::support::{Runs, event, in_line, until_done};
 
 /// The message that ends a reply when no transaction is left open.
 const IDLE: &[u8] = b"Z\0\0\0\x05I";
@@ -28,19 +28,23 @@ struct Scene {
 impl Scene {
     /// A stored line of events.
     async fn new(events: usize) -> Self {
+        Self::of(events, |id| in_line(id)).await
+    }
+
+    async fn of(events: usize, event: fn(&str) -> Event) -> Self {
         let url = servers::fresh_postgres().await;
         let proxy = Arc::new(Proxy::to(&url).await);
         let direct = Database::open(&url).await.unwrap();
         let proxied = Database::open(proxy.url()).await.unwrap();
         let observer = direct.inbox().store_timeout(PATIENCE).build();
         let ids: Vec<_> = (0..events).map(|id| id.to_string()).collect();
-        observer.accept(ids.iter().map(in_line)).await.unwrap();
+        observer.accept(ids.iter().map(|id| event(id))).await.unwrap();
         Self { proxy, proxied, direct, observer, ids }
     }
 
-    /// Works off the line, and loses the reply to the commit that leases event 2.
+    /// Works off the events, and loses the reply to the commit that leases event 2.
     ///
-    /// The lease outlasts the test, so the line moves on only if the worker gets that lease again.
+    /// The lease outlasts the test, so event 2 runs only if the worker gets that lease again.
     async fn lose_a_step(&self, inbox: Builder, fate: Fate) {
         let lost = CancellationToken::new();
         let mut leasing = None;
@@ -81,6 +85,18 @@ async fn a_step_is_sent_again_when_its_connection_closes() {
 #[ignore = "needs Postgres"]
 async fn a_step_is_sent_again_when_its_connection_goes_silent() {
     a_step_is_sent_again(Fate::Freeze).await;
+}
+
+/// Under a backlog, the commit that ends one unordered event leases the next.
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_backlogs_next_event_is_found_again() {
+    for fate in [Fate::Cut, Fate::Freeze] {
+        let scene = Scene::of(5, event).await;
+        let runs = Runs::default();
+        scene.lose_a_step(runs.handler_of(scene.proxied.inbox().concurrency(1)), fate).await;
+        assert_eq!(runs.in_order(), scene.ids);
+    }
 }
 
 #[tokio::test]
