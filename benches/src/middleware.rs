@@ -3,6 +3,7 @@
 //! The servers have their default number of threads, and share the machine with the client.
 
 use std::{
+    hint::black_box,
     io::Write,
     net::{SocketAddr, TcpListener},
     sync::atomic::{AtomicUsize, Ordering},
@@ -15,6 +16,7 @@ use hookwell::{
     Keys, MemoryStore, Receiver, Verifier, actix::WebhookMiddleware, providers::clemta,
     tower::WebhookLayer,
 };
+use sha2::{Digest, Sha256};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -36,6 +38,12 @@ async fn handle(body: Bytes) -> &'static str {
     ""
 }
 
+/// The floor: no route can check a signature in less time than it takes to hash the body.
+async fn hash(body: Bytes) -> &'static str {
+    black_box(Sha256::digest(&body));
+    handle(body).await
+}
+
 pub async fn run(report: &Report) -> Result<()> {
     let verify = Receiver::new(Verifier::new(clemta(), Keys::new(SECRET))?);
     let store = MemoryStore::new();
@@ -43,7 +51,7 @@ pub async fn run(report: &Report) -> Result<()> {
     let servers = [("axum", axum(&routes)?), ("actix", actix(&routes)?)];
     remember(&store, CAPACITY).await?;
     for (framework, address) in servers {
-        for (route, _) in &routes {
+        for route in ["hash", "verify", "dedupe"] {
             let (ours, bare) =
                 (async || load(address, route).await, async || load(address, "bare").await);
             let case = format!("{framework}-{route}-vs-bare");
@@ -56,7 +64,7 @@ pub async fn run(report: &Report) -> Result<()> {
 type Routes = [(&'static str, Receiver); 2];
 
 fn axum(routes: &Routes) -> Result<SocketAddr> {
-    let mut app = Router::new().route("/bare", post(handle));
+    let mut app = Router::new().route("/bare", post(handle)).route("/hash", post(hash));
     for (route, receiver) in routes {
         app = app
             .route(&format!("/{route}"), post(handle).layer(WebhookLayer::new(receiver.clone())));
@@ -76,7 +84,9 @@ fn actix(routes: &Routes) -> Result<SocketAddr> {
     let routes = routes.clone();
     let server = HttpServer::new(move || {
         routes.iter().fold(
-            App::new().service(resource("/bare").post(handle)),
+            App::new()
+                .service(resource("/bare").post(handle))
+                .service(resource("/hash").post(hash)),
             |app, (route, receiver)| {
                 app.service(
                     resource(format!("/{route}"))

@@ -21,7 +21,7 @@ use self::{
     },
     naive::Naive,
 };
-use crate::report::{EVENTS, Report, Unit, percentile};
+use crate::report::{EVENTS, Report, Unit, percentile, rate};
 
 const MANY: usize = 100 * TASKS;
 const FEW: usize = 20 * TASKS;
@@ -47,6 +47,7 @@ struct Cases<'a> {
 impl Cases<'_> {
     async fn run(&self) -> Result<()> {
         self.case("accept-vs-naive", Self::accept).await?;
+        self.case("batches-vs-naive", Self::batches).await?;
         self.case("drain-vs-naive", Self::drain).await?;
         self.case("inline-vs-naive", Self::inline).await?;
         self.case("ack", Self::latency).await?;
@@ -101,6 +102,21 @@ impl Cases<'_> {
         let naive = move || naive.clone().accept(BODY.clone());
         let ours = async || busy(MANY, accepting(&inbox)).await;
         self.report.compare(case, RATE, ours, async || busy(FEW, naive.clone()).await).await
+    }
+
+    /// The floor for storing: the hand-written table, if all 64 events of a commit were known at once.
+    async fn batches(&self, case: &str, ours: &Scratch, other: &Arc<Scratch>) -> Result<()> {
+        Naive::create_table(ours).await?;
+        let naive = Naive::new(other).await?;
+        let store_all = async || {
+            for _ in 0..MANY / TASKS {
+                Naive::accept_together(ours, TASKS, &BODY).await?;
+            }
+            Ok(())
+        };
+        let naive = move || naive.clone().accept(BODY.clone());
+        let batches = async || rate(MANY, store_all()).await;
+        self.report.compare(case, RATE, batches, async || busy(FEW, naive.clone()).await).await
     }
 
     async fn drain(&self, case: &str, ours: &Scratch, other: &Arc<Scratch>) -> Result<()> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use sqlx::AssertSqlSafe;
 
 use super::scratch::{Scratch, on_pool};
 use crate::fixture::random_id;
@@ -13,13 +14,17 @@ pub struct Naive(Arc<Scratch>);
 
 impl Naive {
     pub async fn new(scratch: &Arc<Scratch>) -> Result<Self> {
+        Self::create_table(scratch).await?;
+        Ok(Self(scratch.clone()))
+    }
+
+    pub async fn create_table(scratch: &Scratch) -> Result<()> {
         let key = if scratch.is_postgres() { "bigserial" } else { "integer" };
         let schema = format!(
             "CREATE TABLE naive (seq {key} PRIMARY KEY, id text NOT NULL UNIQUE, state text NOT NULL, body bytea);
              CREATE INDEX naive_waiting ON naive (seq) WHERE state = 'pending'"
         );
-        scratch.execute(schema).await?;
-        Ok(Self(scratch.clone()))
+        scratch.execute(schema).await
     }
 
     pub async fn accept(self, body: Bytes) -> Result<()> {
@@ -29,6 +34,23 @@ impl Naive {
             sqlx::query(sql).bind(random_id()).bind(&*body).execute(pool).await?.rows_affected()
         });
         ensure!(rows == 1, "an event was not stored");
+        Ok(())
+    }
+
+    /// Stores `count` events in one statement and one commit.
+    pub async fn accept_together(scratch: &Scratch, count: usize, body: &Bytes) -> Result<()> {
+        let row = |index| format!("(${}, 'pending', ${})", 2 * index + 1, 2 * index + 2);
+        let rows = (0..count).map(row).collect::<Vec<_>>().join(", ");
+        let sql =
+            format!("INSERT INTO naive (id, state, body) VALUES {rows} ON CONFLICT DO NOTHING");
+        let stored = on_pool!(scratch, pool => {
+            let mut insert = sqlx::query(AssertSqlSafe(sql));
+            for _ in 0..count {
+                insert = insert.bind(random_id()).bind(&**body);
+            }
+            insert.execute(pool).await?.rows_affected()
+        });
+        ensure!(stored == count as u64, "an event was not stored");
         Ok(())
     }
 
