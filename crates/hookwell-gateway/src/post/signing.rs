@@ -62,7 +62,9 @@ impl Signing {
             });
         };
         let (head, body) = self.sign(signer, event, target)?.into_parts();
-        Ok(Signed { url: head.uri.to_string(), headers: head.headers, body })
+        // Only a provider's format can sign the URL, or add to it.
+        let url = if self.is_as_provider() { head.uri.to_string() } else { url_for(event, target) };
+        Ok(Signed { url, headers: head.headers, body })
     }
 
     fn sign(
@@ -74,7 +76,7 @@ impl Signing {
         let mut headers = HeaderMap::new();
         let message = if self.is_as_provider() {
             // The scheme picks from the headers, and leaves out the old timestamp.
-            event.to_message(signer.scheme())
+            event.to_message(signer.scheme()).with_url(url_for(event, target))
         } else {
             headers = kept_headers(event);
             // Svix's libraries would read these in place of our `webhook-id` and timestamp.
@@ -87,7 +89,7 @@ impl Signing {
                 None => message,
             }
         };
-        let mut request = signer.sign(&message.with_url(url_for(event, target)))?;
+        let mut request = signer.sign(&message)?;
         headers.extend(std::mem::take(request.headers_mut()));
         headers.extend(description(event));
         *request.headers_mut() = headers;
