@@ -11,7 +11,12 @@ use crate::{
     table::Table,
 };
 
+const HELP: &str = "\
+Beside the table's columns, `--json` gives a preset's `title`, `needs_secret`, `secret`,
+`settings`, `uncovered` and `notes`.";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub(crate) struct Args {
     /// Show where to find this preset's secret, and what to set
     name: Option<String>,
