@@ -19,7 +19,7 @@ const LIMIT_MS: f64 = 300.0;
 /// so a listing of them has to search to the end.
 const RARITIES: &str = "
     UPDATE hookwell_copies SET attempts = 1,
-        last_error = CASE WHEN event % 4000 = 1 THEN 'the disk is full' ELSE 'order ' || event || ' is unknown' END
+        last_error = CASE WHEN event % 4000 = 2 THEN 'the disk is full' ELSE 'order ' || event || ' is unknown' END
     WHERE state IN ('dead', 'ready');
     UPDATE hookwell_events SET source = 'rare-source' WHERE seq % 100000 = 70001;
     UPDATE hookwell_events SET event_type = 'rare.type' WHERE seq % 100000 = 70002;
