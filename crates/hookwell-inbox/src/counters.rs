@@ -132,7 +132,7 @@ mod tests {
     use tokio::time::timeout;
 
     use super::*;
-    use crate::SqliteStore;
+    use crate::sql::SqliteStore;
 
     #[tokio::test]
     async fn each_count_is_written_without_workers_or_a_shutdown() {
