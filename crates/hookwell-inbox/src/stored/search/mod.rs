@@ -187,6 +187,16 @@ mod tests {
     }
 
     #[test]
+    fn every_control_character_is_read_as_json_writes_it() {
+        for control in '\0'..' ' {
+            let text = format!("page{control}carol@example.com");
+            let json = serde_json::to_string(&text).unwrap();
+            assert!(finds(&format!("page{control}carol"), &json), "{json}");
+            assert!(finds("carol@example.com", &json), "{json}");
+        }
+    }
+
+    #[test]
     fn redacting_takes_whole_words_and_addresses() {
         assert_eq!(Search::new("bob").redact("Bob, bobby and BOB."), "…, bobby and ….");
         assert_eq!(without_addresses("for <a.b@x.io>, c%40y.io. v@2"), "for <…>, …. v@2");

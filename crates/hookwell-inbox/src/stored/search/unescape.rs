@@ -33,6 +33,8 @@ fn json(text: &str) -> Option<(char, usize)> {
             let c = char::decode_utf16([unit(0)?].into_iter().chain(unit(6))).next()?.ok()?;
             return Some((c, 6 * c.len_utf16()));
         }
+        'b' => '\u{8}',
+        'f' => '\u{c}',
         'n' => '\n',
         'r' => '\r',
         't' => '\t',
