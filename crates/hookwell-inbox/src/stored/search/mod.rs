@@ -4,12 +4,10 @@ mod address;
 mod excerpt;
 mod unescape;
 
-use std::borrow::Cow;
-
 use hookwell_receiver::Event;
 
 pub use self::excerpt::{Excerpt, FoundIn};
-use self::unescape::unescape;
+use self::unescape::Layer;
 
 /// How many layers of escapes are undone, as for a URL in JSON in a form.
 const LAYERS: usize = 3;
@@ -53,11 +51,12 @@ impl Search {
     }
 
     fn find_in_layers(&self, text: &str, place: FoundIn) -> Option<Excerpt> {
-        let mut text = Cow::Borrowed(text);
-        for layer in 0..=LAYERS {
-            let next = if layer < LAYERS { unescape(&text) } else { None };
+        let mut layer = Layer::AsWritten(text);
+        for undone in 0..=LAYERS {
+            let next = if undone < LAYERS { layer.next() } else { None };
             // An escape beside an address may stand for more of it, so only the last layer counts.
             if !self.is_address || next.is_none() {
+                let text = layer.text();
                 let folded = fold(&text);
                 let mut matches = folded
                     .match_indices(&self.folded)
@@ -68,7 +67,7 @@ impl Search {
                     return Some(Excerpt::new(&text, found, place));
                 }
             }
-            text = Cow::Owned(next?);
+            layer = next?;
         }
         None
     }
@@ -194,6 +193,39 @@ mod tests {
             assert!(finds(&format!("page{control}carol"), &json), "{json}");
             assert!(finds("carol@example.com", &json), "{json}");
         }
+    }
+
+    #[test]
+    fn a_backslash_before_an_address_takes_no_letter_of_it() {
+        for name in ["bob", "fay", "ned", "rob", "tom"] {
+            let login = format!(r"CORP\{name}@example.com");
+            let json = serde_json::json!({ "user": login }).to_string();
+            for text in [
+                &login,
+                &json,
+                &serde_json::json!({ "inner": json }).to_string(),
+                &format!(r#"no "user" is called {login}, on a 5" disk"#),
+                &format!(r#"<user name="{login}"/>"#),
+                &format!(r#"{{"url":"/?as=CORP%5C{name}%40example.com"}}"#),
+                &format!("payload={}", json.replace('\\', "%5C").replace('"', "%22")),
+            ] {
+                assert!(finds(&format!("{name}@example.com"), text), "{text}");
+                assert!(!finds(&format!("{}@example.com", &name[1..]), text), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_line_break_in_nested_json_is_no_part_of_an_address() {
+        let json = serde_json::json!({ "text": "to\ncarol@example.com" }).to_string();
+        for text in [
+            &serde_json::json!({ "inner": json }).to_string(),
+            &format!("payload={}", json.replace('\\', "%5C").replace('"', "%22")),
+            &format!("can't read {json}"),
+        ] {
+            assert!(finds("carol@example.com", text) && !finds("ncarol@example.com", text));
+        }
+        assert!(finds(r#""name":"zoë""#, r#"{"name":"zo\u00eb"}"#));
     }
 
     #[test]
