@@ -67,8 +67,7 @@ fn as_url(line: &str) {
 
 fn as_time(line: &str) {
     let (since, until) = (Filter::parse_since(line), Filter::parse_until(line));
-    // The calendar ends during a day of the year 9999, which so has a start but no end.
-    assert!(since.is_ok() == until.is_ok() || line.contains("9999"));
+    assert_eq!(since.is_ok(), until.is_ok());
     let (Ok(since), Ok(until)) = (since, until) else { return };
     assert!(SystemTime::UNIX_EPOCH <= since && since <= until);
     // A filter travels to the API as JSON, and must choose the same events there.

@@ -130,6 +130,8 @@ fn a_time_in_utc_ends_a_range_whatever_its_precision() {
         ("2026-03-01 09:30 UTC", "2026-03-01T09:30:00Z"),
         ("2026-03-01 09:30:00 UTC", "2026-03-01T09:30:00.999999Z"),
         ("2026-03-01 09:30:00.5 UTC", "2026-03-01T09:30:00.5Z"),
+        // The calendar ends here.
+        ("9999-12-30", "9999-12-30T22:00:00Z"),
     ] {
         assert_eq!(Filter::parse_until(typed), Ok(Filter::parse_since(meant).unwrap()), "{typed}");
     }

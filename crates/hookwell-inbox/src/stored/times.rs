@@ -31,7 +31,8 @@ impl Filter {
     ///
     /// If the text is not a time.
     pub fn parse_until(text: &str) -> Result<SystemTime, ParseError> {
-        parse(text.trim(), "23:59:59.999999")
+        // The calendar stops before the end of its last day.
+        parse(text.trim(), "23:59:59.999999").or_else(|_| Self::parse_since(text).map(|_| latest()))
     }
 }
 
@@ -116,9 +117,11 @@ pub(crate) fn read<'de, D: Deserializer<'de>>(input: D) -> Result<SystemTime, D:
 
 /// The time, or else the latest that can be written.
 pub(crate) fn writable(time: SystemTime) -> SystemTime {
-    time.min(
-        SystemTime::UNIX_EPOCH + Duration::from_secs(Timestamp::MAX.as_second().unsigned_abs()),
-    )
+    time.min(latest())
+}
+
+fn latest() -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(Timestamp::MAX.as_second().unsigned_abs())
 }
 
 /// For an optional time that is both written and read.
