@@ -95,7 +95,9 @@ impl Query {
             if wanted != group {
                 return Ok(None);
             }
-            if let Some(part) = unmasked_part(&mask(&error)) {
+            if self.part_of_group.get().is_none()
+                && let Some(part) = unmasked_part(&mask(&error))
+            {
                 self.part_of_group.get_or_init(|| part.to_owned());
             }
         }
