@@ -56,7 +56,8 @@ impl Signer {
     /// If a value doesn't fit in a header, or the scheme must write into a body that isn't a JSON
     /// object.
     pub fn sign(&self, message: &Message) -> Result<http::Request<Vec<u8>>, SignError> {
-        let Some(url) = &message.url else { return self.sign_for_own_url(message) };
+        let other_url = message.url.as_deref().filter(|url| self.scheme.url() != Some(url));
+        let Some(url) = other_url else { return self.sign_for_own_url(message) };
         let scheme = Arc::new(Scheme::clone(&self.scheme).with_url(url));
         Self { scheme, keys: self.keys.clone() }.sign_for_own_url(message)
     }

@@ -1,7 +1,7 @@
 //! What must stay out of the logs and the history when a destination repeats its request, as many
 //! error pages do.
 
-use http::HeaderMap;
+use http::HeaderValue;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use zeroize::Zeroizing;
@@ -39,14 +39,11 @@ impl Secrets {
         }
     }
 
-    /// Adds the values that are marked sensitive.
-    pub(super) fn add_headers(&mut self, headers: &HeaderMap) {
-        for value in headers.values().filter(|value| value.is_sensitive()) {
-            let text = String::from_utf8_lossy(value.as_bytes());
-            self.add(&text);
-            // The credential in `Bearer …` may be repeated without its first word.
-            self.add(text.split_whitespace().last().unwrap_or_default());
-        }
+    pub(super) fn add_header(&mut self, value: &HeaderValue) {
+        let text = String::from_utf8_lossy(value.as_bytes());
+        self.add(&text);
+        // The credential in `Bearer …` may be repeated without its first word.
+        self.add(text.split_whitespace().last().unwrap_or_default());
     }
 
     pub(super) fn blank(&self, text: &str) -> String {

@@ -6,8 +6,9 @@ use hookwell::{
     Event, Keys, Message, Scheme, SetupError, SignError, Signer, providers,
     source::{family, tenant_of},
 };
-use http::{HeaderMap, HeaderName, HeaderValue, Request, header::CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Url;
 use sha2::{Digest, Sha256};
 
 use super::{answer::Answer, target::Target};
@@ -21,7 +22,7 @@ pub(crate) enum Signing {
 }
 
 pub(crate) struct Signed {
-    pub(crate) url: String,
+    pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
 }
@@ -48,55 +49,49 @@ impl Signing {
     /// Signs `event` and posts it.
     pub(crate) async fn send(&self, event: &Event, target: &Target) -> Result<Answer, SignError> {
         let Signed { url, headers, body } = self.request(event, target)?;
-        Ok(target.post(&url, headers, body).await)
+        Ok(target.post(url, headers, body).await)
     }
 
     /// What [`send`](Self::send) would post, without the target's extra headers.
     pub(crate) fn request(&self, event: &Event, target: &Target) -> Result<Signed, SignError> {
-        let (Self::Standard(signer) | Self::Provider(signer)) = self else {
-            let url = url_for(event, target);
-            return Ok(Signed {
-                url,
-                headers: unsigned_headers(event),
-                body: event.body().clone(),
-            });
-        };
-        let (head, body) = self.sign(signer, event, target)?.into_parts();
-        // Only a provider's format can sign the URL, or add to it.
-        let url = if self.is_as_provider() { head.uri.to_string() } else { url_for(event, target) };
-        Ok(Signed { url, headers: head.headers, body })
+        let url = url_for(event, target);
+        match self {
+            Self::Standard(signer) => sign_as_standard(signer, event, url),
+            Self::Provider(signer) => sign_as_provider(signer, event, url),
+            Self::None => {
+                Ok(Signed { url, headers: unsigned_headers(event), body: event.body().clone() })
+            }
+        }
     }
+}
 
-    fn sign(
-        &self,
-        signer: &Signer,
-        event: &Event,
-        target: &Target,
-    ) -> Result<Request<Bytes>, SignError> {
-        let mut headers = HeaderMap::new();
-        let message = if self.is_as_provider() {
-            // The scheme picks from the headers, and leaves out the old timestamp.
-            event.to_message(signer.scheme()).with_url(url_for(event, target))
-        } else {
-            headers = kept_headers(event);
-            // Svix's libraries would read these in place of our `webhook-id` and timestamp.
-            for stale in ["svix-id", "svix-timestamp"] {
-                headers.remove(stale);
-            }
-            let message = Message::new(event.body().to_vec()).with_id(webhook_id(event));
-            match event.header("content-type") {
-                Some(content_type) => message.with_header("content-type", content_type),
-                None => message,
-            }
-        };
-        let mut request = signer.sign(&message)?;
-        headers.extend(std::mem::take(request.headers_mut()));
-        headers.extend(description(event));
-        *request.headers_mut() = headers;
-        // Sharing the stored bytes keeps one copy of a large body in memory, and not two.
-        Ok(request
-            .map(|body| if *event.body() == body { event.body().clone() } else { body.into() }))
+fn sign_as_standard(signer: &Signer, event: &Event, url: Url) -> Result<Signed, SignError> {
+    let mut headers = kept_headers(event);
+    // Svix's libraries would read these in place of our `webhook-id` and timestamp.
+    for stale in ["svix-id", "svix-timestamp"] {
+        headers.remove(stale);
     }
+    let mut message = Message::new(event.body().to_vec()).with_id(webhook_id(event));
+    if let Some(content_type) = event.header("content-type") {
+        message = message.with_header("content-type", content_type);
+    }
+    headers.extend(signer.sign(&message)?.into_parts().0.headers);
+    headers.extend(description(event));
+    Ok(Signed { url, headers, body: event.body().clone() })
+}
+
+/// A provider's format can sign the URL, add to it, and write into the body.
+fn sign_as_provider(signer: &Signer, event: &Event, url: Url) -> Result<Signed, SignError> {
+    // The scheme picks from the headers, and leaves out the old timestamp.
+    let message = event.to_message(signer.scheme()).with_url(url.as_str());
+    let (mut head, body) = signer.sign(&message)?.into_parts();
+    head.headers.extend(description(event));
+    Ok(Signed {
+        url: Url::parse(&head.uri.to_string()).unwrap_or(url),
+        headers: head.headers,
+        // Sharing the stored bytes keeps one copy of a large body in memory, and not two.
+        body: if *event.body() == body { event.body().clone() } else { body.into() },
+    })
 }
 
 /// With no signature there is still a `webhook-id`, by which the destination can skip a repeat.
@@ -111,7 +106,7 @@ pub(super) fn unsigned_headers(event: &Event) -> HeaderMap {
 }
 
 /// The target's URL with the event's query.
-fn url_for(event: &Event, target: &Target) -> String {
+fn url_for(event: &Event, target: &Target) -> Url {
     let unsigned = event.unsigned_query().filter(|_| target.passes_unsigned_query);
     target.url_with(event.signed_query().into_iter().chain(unsigned))
 }

@@ -57,7 +57,7 @@ impl Target {
     }
 
     /// The URL with a sender's queries added, which can't override its own parameters.
-    pub(crate) fn url_with<'a>(&self, queries: impl IntoIterator<Item = &'a str>) -> String {
+    pub(crate) fn url_with<'a>(&self, queries: impl IntoIterator<Item = &'a str>) -> Url {
         let mut url = self.url.clone();
         url.set_fragment(None);
         let own_names: Vec<_> = self.url.query_pairs().map(|(name, _)| name).collect();
@@ -73,11 +73,14 @@ impl Target {
         if !pairs.is_empty() {
             url.set_query(Some(&pairs.join("&")));
         }
-        url.into()
+        url
     }
 
     /// Where a signed header and an extra one have the same name, the signed one is kept.
     pub(crate) fn with_extra_headers(&self, signed_headers: HeaderMap) -> HeaderMap {
+        if self.headers.is_empty() {
+            return signed_headers;
+        }
         let mut headers = self.headers.clone();
         headers.extend(signed_headers);
         headers
@@ -106,16 +109,17 @@ impl Target {
         Ok((response.status(), body.into()))
     }
 
-    pub(crate) async fn post(&self, url: &str, signed_headers: HeaderMap, body: Bytes) -> Answer {
+    pub(crate) async fn post(&self, url: Url, signed_headers: HeaderMap, body: Bytes) -> Answer {
         let headers = self.with_extra_headers(signed_headers);
-        let url = Url::parse(url).unwrap_or_else(|_| self.url.clone());
-        let request = self.client.post(url.clone()).headers(headers.clone()).body(body);
+        let sensitive: Vec<_> =
+            headers.values().filter(|value| value.is_sensitive()).cloned().collect();
+        let request = self.client.post(url.clone()).headers(headers).body(body);
         let secrets = |location: Option<&Url>| {
             let mut secrets = self.secrets.clone();
             for url in location.into_iter().chain([&url]) {
                 secrets.add_url(url, self.url_is_secret);
             }
-            secrets.add_headers(&headers);
+            sensitive.iter().for_each(|value| secrets.add_header(value));
             secrets
         };
         let deadline = Instant::now() + self.timeout;

@@ -102,7 +102,7 @@ impl Calls<'_> {
             event_type: event.event_type().map(String::from),
             attempt: event.attempt(),
             headers,
-            query: request.url.split_once('?').map(|(_, query)| query.to_owned()),
+            query: request.url.query().map(String::from),
             body: Body::new(&request.body),
         })
     }

@@ -123,7 +123,7 @@ impl Listener {
             }
         }
         let url = self.forward.url_with(event.query.as_deref());
-        self.forward.post(&url, headers, event.body.bytes().unwrap_or_default()).await
+        self.forward.post(url, headers, event.body.bytes().unwrap_or_default()).await
     }
 }
 
