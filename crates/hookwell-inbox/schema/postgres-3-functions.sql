@@ -158,13 +158,13 @@ END $$;
 -- of the chosen events. It leases none unless the consumer is at the revision that the worker knows.
 -- The copies get the tokens in turn, which are 16 bytes each.
 --
--- There is always a row, for the revision and for whether any tenant has a due copy.
+-- There is always a row with no event, for the revision and for whether any tenant has a due copy.
 CREATE FUNCTION hookwell_take(
     consumer_id bigint, known_revision bigint, subscriber_id bigint, how_many bigint, tokens bytea,
     duration bigint, of_tenant text, chosen_events bigint[]
 ) RETURNS TABLE (revision bigint, has_tenants boolean, lease hookwell_lease)
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
-SET enable_bitmapscan = off SET enable_sort = off SET jit = off AS $$
+SET enable_bitmapscan = off SET enable_sort = off SET enable_nestloop = off SET jit = off AS $$
 #variable_conflict use_column
 DECLARE
     now bigint := hookwell_begin();
@@ -189,6 +189,7 @@ BEGIN
     has_tenants := coalesce(now >= (
         SELECT due_at FROM hookwell_copies WHERE state = 'ready' AND tenant <> '' AND subscriber = subscriber_id
         ORDER BY due_at LIMIT 1), false);
+    lease.subscriber := subscriber_id;
     RETURN NEXT;
     IF revision = known_revision AND events <> '{}' THEN
         RETURN QUERY WITH leased AS (
@@ -205,27 +206,29 @@ END $$;
 -- Ends attempts whose leases still hold, and gives their copies with no token.
 --
 -- A line that an ending has freed gets its next head. If the ending has a next token and that head is
--- due, it is leased and given too, unless the consumer's revision has changed.
+-- due, it is leased and given too, unless the consumer's revision has changed. An ending that has a
+-- next token and frees no line takes its tenant's oldest copy, and the rows of that take are given too.
 CREATE FUNCTION hookwell_end(
     -- The endings, sorted by copy.
     events bigint[], subscribers bigint[], tokens bytea[], states text[], delays bigint[], errors text[],
     refunds bigint[], tried bigint[], set_aside boolean[], have_run boolean[], postpone boolean[],
     categories bigint[], freed_lines bigint[], next_tokens bytea[], durations bigint[], consumers bigint[],
     known_revisions bigint[]
-) RETURNS SETOF hookwell_lease
+) RETURNS TABLE (has_tenants boolean, lease hookwell_lease)
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET enable_bitmapscan = off SET enable_sort = off SET enable_nestloop = off SET jit = off AS $$
 DECLARE
     now bigint;
-    ended hookwell_lease;
     ended_at integer;
     freed integer[];
+    takers integer[];
+    tenants text[];
 BEGIN
     IF array_remove(freed_lines, NULL) <> '{}' THEN
         PERFORM hookwell_lock_lines(subscribers, freed_lines);
     END IF;
     now := hookwell_begin();
-    FOR ended.event, ended.subscriber, ended_at IN
+    FOR lease.event, lease.subscriber, lease.tenant, ended_at IN
         UPDATE hookwell_copies c SET state = states[i], token = NULL, lease_until = NULL,
             version = version + 1, due_at = coalesce(now + delays[i], due_at), attempts = attempts - refunds[i],
             last_error = coalesce(errors[i], last_error), tried_for = tried_for + tried[i],
@@ -235,13 +238,23 @@ BEGIN
         FROM unnest(events, subscribers) WITH ORDINALITY AS input (event, subscriber, i)
         WHERE c.event = ANY (events) AND c.event + 0 = input.event AND c.subscriber + 0 = input.subscriber
             AND c.token = tokens[i] AND c.state || '' = 'running'
-        RETURNING c.event, c.subscriber, i
+        RETURNING c.event, c.subscriber, c.tenant, i
     LOOP
-        RETURN NEXT ended;
+        RETURN NEXT;
         IF freed_lines[ended_at] IS NOT NULL THEN
             freed := freed || ended_at;
+        ELSIF next_tokens[ended_at] IS NOT NULL THEN
+            takers := takers || ended_at;
+            tenants := tenants || lease.tenant;
         END IF;
     END LOOP;
+    IF takers IS NOT NULL THEN
+        RETURN QUERY SELECT taken.has_tenants, taken.lease FROM (
+            SELECT consumers[i] AS consumer, known_revisions[i] AS known, subscribers[i] AS subscriber,
+                durations[i] AS duration, tenant, count(*), string_agg(next_tokens[i], '') AS joined_tokens
+            FROM unnest(takers, tenants) AS input (i, tenant) GROUP BY 1, 2, 3, 4, 5
+        ) AS alike, hookwell_take(consumer, known, subscriber, count, joined_tokens, duration, tenant, NULL) AS taken;
+    END IF;
     IF freed IS NULL THEN
         RETURN;
     END IF;
@@ -273,7 +286,7 @@ BEGIN
             AND c.event + 0 = nexts.event AND c.subscriber + 0 = nexts.subscriber
         RETURNING c, starts
     )
-    SELECT l.* FROM promoted, hookwell_lease_of(c) AS l WHERE starts;
+    SELECT false, l FROM promoted, hookwell_lease_of(c) AS l WHERE starts;
 END $$;
 
 -- Whoever may store events may run the functions, also where new ones are not open to every role.

@@ -37,18 +37,28 @@ impl Marks {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs Postgres"]
-async fn handling_an_ordered_event_takes_1() {
+async fn handle_one_by_one(event: impl Fn(&str) -> Event) -> Marks {
     let (marks, inbox) = Marks::start().await;
     let handler = async |_: Event, marks: Marks| {
         marks.mark();
         Ok(())
     };
-    let inbox = inbox.on_with_state("*", marks.clone(), handler).build();
-    inbox.accept((0..EVENTS).map(in_line)).await.unwrap();
+    let inbox = inbox.concurrency(1).on_with_state("*", marks.clone(), handler).build();
+    inbox.accept((0..EVENTS).map(|id| event(&id.to_string()))).await.unwrap();
     run_until_idle(&inbox).await;
-    marks.assert_each_takes(1);
+    marks
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn handling_an_ordered_event_takes_1() {
+    handle_one_by_one(|id| in_line(id)).await.assert_each_takes(1);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn handling_an_event_of_a_backlog_takes_1() {
+    handle_one_by_one(event).await.assert_each_takes(1);
 }
 
 async fn accept_one_by_one(event: impl Fn(&str) -> Event) -> Marks {

@@ -12,7 +12,7 @@ use hookwell_receiver::store::Token;
 use super::{
     CopyKey, CopyState, Line, Store,
     batch::Batched,
-    db::{FromRow, Param, Result, Session, Table, hot, params},
+    db::{FromRow, Param, Result, Row, Session, Table, hot, params},
     history,
     registry::{Revision, lock_revision},
     reply,
@@ -66,13 +66,21 @@ pub(crate) struct Ending {
     pub(crate) tenant: Option<String>,
 }
 
+/// Its next copy is a row until the caller reads it, which the next batch doesn't wait for.
 #[derive(Debug)]
-pub(crate) struct Ended {
+pub(crate) struct Ended<T = Leased> {
     /// What was recorded. `None` if the lease was lost, and nothing has changed.
     pub(crate) outcome: Option<Outcome>,
-    pub(crate) next: Option<Leased>,
+    pub(crate) next: Option<T>,
     /// Whether the look for a next copy has found that a tenant has one due.
     pub(crate) has_tenants: bool,
+}
+
+impl Ended<Row> {
+    fn read(self) -> Result<Ended> {
+        let Self { outcome, next, has_tenants } = self;
+        Ok(Ended { outcome, next: next.as_ref().map(Leased::read).transpose()?, has_tenants })
+    }
 }
 
 impl Ending {
@@ -91,13 +99,14 @@ impl Ending {
         }
     }
 
-    /// Its ticket, if that is for whichever copy is oldest.
-    fn ticket_for_oldest(&self) -> Option<Ticket> {
-        self.next.filter(|_| self.line.is_none())
+    /// Its ticket, if that is for whichever copy is oldest and needs a take of its own. On a server
+    /// the statement that ends the attempt takes that copy too, which saves three round trips.
+    fn ticket_for_take(&self, session: &Session) -> Option<Ticket> {
+        self.next.filter(|_| self.line.is_none() && !session.is_server())
     }
 
-    fn needs_one_statement(&self) -> bool {
-        self.attempt.is_none() && self.reply.is_none() && self.ticket_for_oldest().is_none()
+    fn needs_one_statement(&self, session: &Session) -> bool {
+        self.attempt.is_none() && self.reply.is_none() && self.ticket_for_take(session).is_none()
     }
 
     /// The line that this ending leaves without a head.
@@ -127,19 +136,19 @@ impl Outcome {
 
 impl Store {
     pub(crate) async fn end(&self, ending: Ending) -> Result<Ended> {
-        self.0.endings.submit(ending).await
+        self.0.endings.submit(ending).await?.read()
     }
 }
 
 /// Ends an attempt inside its handler's transaction.
 pub(crate) async fn end_in(session: &mut Session, ending: Ending) -> Result<Ended> {
-    Ok(Ending::apply(session, &[ending]).await?.remove(0))
+    Ending::apply(session, &[ending]).await?.remove(0).read()
 }
 
 impl Batched for Ending {
-    type Output = Ended;
+    type Output = Ended<Row>;
 
-    async fn apply(session: &mut Session, items: &[Self]) -> Result<Vec<Ended>> {
+    async fn apply(session: &mut Session, items: &[Self]) -> Result<Vec<Ended<Row>>> {
         let mut items = items.to_vec();
         release_outdated(session, &mut items).await?;
 
@@ -149,7 +158,7 @@ impl Batched for Ending {
         if together < items.len() {
             // Each statement locks its own lines, but they must be locked in one order.
             session.lock_lines(items.iter().filter_map(Self::freed_line).collect()).await?;
-        } else if items.iter().all(Self::needs_one_statement) {
+        } else if items.iter().all(|ending| ending.needs_one_statement(session)) {
             session.allow_autocommit();
         }
         let mut outputs = Vec::with_capacity(items.len());
@@ -183,40 +192,44 @@ async fn release_outdated(session: &mut Session, items: &mut [Ending]) -> Result
     Ok(())
 }
 
-async fn end_all(session: &mut Session, items: &[Ending]) -> Result<Vec<Ended>> {
+async fn end_all(session: &mut Session, items: &[Ending]) -> Result<Vec<Ended<Row>>> {
     let mut sorted: Vec<&Ending> = items.iter().collect();
     sorted.sort_by_key(|ending| ending.copy);
     let frees_lines = items.iter().any(|ending| ending.freed_line().is_some());
     let end = if frees_lines { hot!("end", then on sqlite "step") } else { hot!("end") };
-    let (mut ended, mut leased) = (HashSet::new(), HashMap::new());
+    let (mut ended, mut leased, mut with_tenants) =
+        (HashSet::new(), HashMap::new(), HashSet::new());
     for row in session.rows(end, params![Table::of(sorted, row), Param::Now]).await? {
-        match row.get::<Option<Token>>("token")? {
-            Some(token) => _ = leased.insert(token, Leased::read(&row)?),
-            None => _ = ended.insert(CopyKey::read(&row)?),
+        if let Some(token) = row.get::<Option<Token>>("token")? {
+            leased.insert(token, row);
+        } else if row.get::<Option<i64>>("event")?.is_some() {
+            ended.insert(CopyKey::read(&row)?);
+        } else if row.get("has_tenants")? {
+            with_tenants.insert(row.get::<i64>("subscriber")?);
         }
     }
 
     let mut attempts = Vec::new();
-    let mut tickets: HashMap<_, (Revision, Vec<Token>)> = HashMap::new();
+    let mut takes: HashMap<_, Vec<Token>> = HashMap::new();
     for ending in items.iter().filter(|ending| ended.contains(&ending.copy)) {
         if let Some(bytes) = &ending.reply {
             reply::keep(session, ending.copy.event, bytes).await?;
         }
         attempts.extend(ending.attempt.as_ref().map(|attempt| (ending.copy, attempt)));
-        if let Some(ticket) = ending.ticket_for_oldest() {
-            let queue = (ending.copy.subscriber, ending.tenant.as_deref());
-            let alike = tickets.entry((queue, ticket.revision.number, ticket.lease));
-            alike.or_insert_with(|| (ticket.revision, Vec::new())).1.push(ticket.token);
+        if let Some(Ticket { revision, token, lease }) = ending.ticket_for_take(session) {
+            let alike = (ending.copy.subscriber, ending.tenant.as_deref(), revision, lease);
+            takes.entry(alike).or_default().push(token);
         }
     }
     history::add(session, &attempts).await?;
 
-    let mut with_tenants = HashSet::new();
-    for (((subscriber, tenant), _, lease), (revision, tokens)) in tickets {
+    for ((subscriber, tenant, revision, lease), tokens) in takes {
         let wanted = Wanted::Oldest { tenant, limit: tokens.len() };
         let take = Take { revision, lease, tokens: &tokens, subscriber, wanted };
         let taken = lease_due(session, &take).await?;
-        leased.extend(taken.copies.into_iter().map(|copy| (copy.token, copy)));
+        for row in taken.copies {
+            leased.insert(row.get("token")?, row);
+        }
         with_tenants.extend(taken.has_tenants.then_some(subscriber));
     }
 
@@ -240,6 +253,8 @@ fn row(ending: &Ending) -> [Param; 17] {
         Outcome::Unhandled { category, .. } => Some(category),
         _ => None,
     };
+    // A head that keeps its line has no next copy.
+    let next = next.filter(|_| ending.line == ending.freed_line());
     let postpones = matches!(outcome, Outcome::Postponed(_));
     [
         copy.event.into(),

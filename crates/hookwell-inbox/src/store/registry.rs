@@ -20,7 +20,7 @@ use super::{
 use crate::{Subscriber, stored::source_matches};
 
 /// One state of a consumer's registry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Revision {
     pub(crate) consumer: i64,
     pub(crate) number: i64,

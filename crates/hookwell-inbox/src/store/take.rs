@@ -44,9 +44,10 @@ pub(crate) enum Wanted<'a> {
     Chosen(&'a [Due]),
 }
 
-pub(crate) struct Taken {
-    /// Oldest first.
-    pub(crate) copies: Vec<Leased>,
+/// Its copies are rows until the commit, since other writers would have to wait while they are read.
+pub(crate) struct Taken<T = Leased> {
+    /// Oldest first, once they are read.
+    pub(crate) copies: Vec<T>,
     /// Whether the request's revision is no longer the consumer's, so that nothing was leased.
     pub(crate) is_outdated: bool,
     /// Whether any tenant has a due copy.
@@ -167,9 +168,11 @@ impl Store {
         if self.has_one_writer() {
             session.allow_autocommit();
         }
-        let taken = lease_due(&mut session, take).await?;
+        let Taken { copies, is_outdated, has_tenants } = lease_due(&mut session, take).await?;
         session.commit().await?;
-        Ok(taken)
+        let mut copies = copies.iter().map(Leased::read).collect::<Result<Vec<_>>>()?;
+        copies.sort_by_key(|leased| leased.event.received_at());
+        Ok(Taken { copies, is_outdated, has_tenants })
     }
 
     /// `None` if it has been erased.
@@ -183,7 +186,7 @@ impl Store {
     }
 }
 
-pub(super) async fn lease_due(session: &mut Session, take: &Take<'_>) -> Result<Taken> {
+pub(super) async fn lease_due(session: &mut Session, take: &Take<'_>) -> Result<Taken<Row>> {
     let Take { revision, lease, tokens, subscriber, wanted } = *take;
     let (tenant, limit, events) = match wanted {
         Wanted::Oldest { tenant, limit } => (Some(tenant.unwrap_or_default()), limit, None),
@@ -202,13 +205,15 @@ pub(super) async fn lease_due(session: &mut Session, take: &Take<'_>) -> Result<
         Param::Now,
     ];
     let mut taken = Taken { copies: Vec::new(), is_outdated: true, has_tenants: false };
-    for row in session.rows(hot!("take"), params).await? {
+    let rows = session.rows(hot!("take"), params).await?;
+    if let Some(row) = rows.first() {
         taken.is_outdated = row.get::<i64>("revision")? != revision.number;
         taken.has_tenants = row.get("has_tenants")?;
+    }
+    for row in rows {
         if row.get::<Option<i64>>("event")?.is_some() {
-            taken.copies.push(Leased::read(&row)?);
+            taken.copies.push(row);
         }
     }
-    taken.copies.sort_by_key(|leased| leased.event.received_at());
     Ok(taken)
 }

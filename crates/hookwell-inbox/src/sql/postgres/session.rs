@@ -208,6 +208,10 @@ async fn send(borrowed: &mut Borrowed, call: &Call<'_>) -> sqlx::Result<Vec<PgRo
 
 #[async_trait]
 impl Connection for PostgresSession {
+    fn is_server(&self) -> bool {
+        true
+    }
+
     async fn rows(&mut self, statement: Statement<'_>, params: &[Param]) -> Result<Vec<Row>> {
         let Statement { postgres, lock, plan, .. } = statement;
         let fetch = format!("{postgres} {lock}");

@@ -162,6 +162,10 @@ impl Drop for SqliteSession {
 
 #[async_trait]
 impl Connection for SqliteSession {
+    fn is_server(&self) -> bool {
+        false
+    }
+
     async fn rows(&mut self, statement: Statement<'_>, params: &[Param]) -> Result<Vec<Row>> {
         let rows = if std::mem::take(&mut self.allows_autocommit)
             && let Some(rows) = self.try_autocommit(statement.sqlite, params).await?

@@ -61,6 +61,9 @@ pub(crate) trait Driver: Send + Sync {
 /// A borrowed connection. Its statements share one transaction, which dropping it rolls back.
 #[async_trait]
 pub(crate) trait Connection: Any + Send {
+    /// As [`Traits::is_server`].
+    fn is_server(&self) -> bool;
+
     async fn rows(&mut self, statement: Statement<'_>, params: &[Param]) -> Result<Vec<Row>>;
 
     async fn script(&mut self, script: &str) -> Result<()>;
