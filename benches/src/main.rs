@@ -2,6 +2,7 @@
 //!
 //! Each line compares two sides that take turns in one run, and each side checks its own work.
 
+mod by_hand;
 mod fixture;
 mod gateway;
 mod inbox;

@@ -3,7 +3,6 @@
 //! The servers have their default number of threads, and share the machine with the client.
 
 use std::{
-    hint::black_box,
     io::Write,
     net::{SocketAddr, TcpListener},
     sync::atomic::{AtomicUsize, Ordering},
@@ -16,13 +15,13 @@ use hookwell::{
     Keys, MemoryStore, Receiver, Verifier, actix::WebhookMiddleware, providers::clemta,
     tower::WebhookLayer,
 };
-use sha2::{Digest, Sha256};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
 
 use crate::{
+    by_hand,
     fixture::{SECRET, body, message, signer},
     memory::{CAPACITY, remember},
     report::{Report, Unit, rate},
@@ -38,12 +37,6 @@ async fn handle(body: Bytes) -> &'static str {
     ""
 }
 
-/// The floor: no route can check a signature in less time than it takes to hash the body.
-async fn hash(body: Bytes) -> &'static str {
-    black_box(Sha256::digest(&body));
-    handle(body).await
-}
-
 pub async fn run(report: &Report) -> Result<()> {
     let verify = Receiver::new(Verifier::new(clemta(), Keys::new(SECRET))?);
     let store = MemoryStore::new();
@@ -51,7 +44,7 @@ pub async fn run(report: &Report) -> Result<()> {
     let servers = [("axum", axum(&routes)?), ("actix", actix(&routes)?)];
     remember(&store, CAPACITY).await?;
     for (framework, address) in servers {
-        for route in ["hash", "verify", "dedupe"] {
+        for route in ["by-hand", "verify", "dedupe"] {
             let (ours, bare) =
                 (async || load(address, route).await, async || load(address, "bare").await);
             let case = format!("{framework}-{route}-vs-bare");
@@ -64,7 +57,9 @@ pub async fn run(report: &Report) -> Result<()> {
 type Routes = [(&'static str, Receiver); 2];
 
 fn axum(routes: &Routes) -> Result<SocketAddr> {
-    let mut app = Router::new().route("/bare", post(handle)).route("/hash", post(hash));
+    let mut app = Router::new()
+        .route("/bare", post(handle))
+        .route("/by-hand", post(handle).layer(axum::middleware::from_fn(by_hand::axum)));
     for (route, receiver) in routes {
         app = app
             .route(&format!("/{route}"), post(handle).layer(WebhookLayer::new(receiver.clone())));
@@ -79,14 +74,14 @@ fn axum(routes: &Routes) -> Result<SocketAddr> {
 }
 
 fn actix(routes: &Routes) -> Result<SocketAddr> {
-    use actix_web::{App, HttpServer, web::resource};
+    use actix_web::{App, HttpServer, middleware::from_fn, web::resource};
 
     let routes = routes.clone();
     let server = HttpServer::new(move || {
         routes.iter().fold(
             App::new()
                 .service(resource("/bare").post(handle))
-                .service(resource("/hash").post(hash)),
+                .service(resource("/by-hand").wrap(from_fn(by_hand::actix)).post(handle)),
             |app, (route, receiver)| {
                 app.service(
                     resource(format!("/{route}"))
