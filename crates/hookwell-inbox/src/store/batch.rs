@@ -110,29 +110,12 @@ impl<T: Batched> Batcher<T> {
         runtime::spawn(async move {
             let _writer = this.writers.acquire().await;
             let session = this.connect().await;
-            // A server's two writers overlap their commits, and gain more from starting at once.
-            if !this.driver.traits().is_server {
-                this.gather().await;
-            }
             let (items, replies) = collector.collect();
             match session {
                 Ok(session) => this.flush(session, &items, replies).await,
                 Err(error) => fail_all::<T>(replies, &error),
             }
         });
-    }
-
-    /// Lets the tasks that are ready to run join the batch. The last commit's callers wake one after
-    /// another, and the first to come back would otherwise get a sync to itself.
-    async fn gather(&self) {
-        let mut count = self.waiting.lock().items.len();
-        while count < BATCH {
-            tokio::task::yield_now().await;
-            let before = std::mem::replace(&mut count, self.waiting.lock().items.len());
-            if count == before {
-                return;
-            }
-        }
     }
 
     async fn connect(&self) -> Result<Session> {
