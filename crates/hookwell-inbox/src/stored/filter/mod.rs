@@ -165,6 +165,8 @@ impl Filter {
     ///
     /// Letter case doesn't matter, nor do the escapes of JSON, forms and XML. A whole email address
     /// doesn't match a longer one, so erasing `carol@example.com` spares `marycarol@example.com`.
+    /// Where a backslash may or may not be an escape, both readings match: `CORP\ned@x.io` has
+    /// `ned@x.io` and `ed@x.io`.
     #[must_use]
     pub fn with_contains(self, text: impl Into<String>) -> Self {
         Self { contains: Some(text.into()).filter(|text| !text.is_empty()), ..self }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::unescape::control;
+
 /// What can join two words before the `@`.
 const IN_NAME: &str = "._+-'";
 /// What can join two words after it.
@@ -22,8 +24,12 @@ pub(super) fn is_whole(text: &str) -> bool {
 }
 
 /// Whether a part of `text` isn't the end or the start of a longer address.
+///
+/// A backslash may escape the letter after it, as in `to\ned@x.io`, or not, as in `CORP\ned@x.io`.
+/// An erasure must miss neither, so both addresses count.
 pub(super) fn stands_alone(text: &str, part: &Range<usize>) -> bool {
-    !goes_on(text[..part.start].chars().rev(), IN_NAME)
+    let follows_escape = text.get(part.start.saturating_sub(2)..part.start).and_then(control);
+    (follows_escape.is_some() || !goes_on(text[..part.start].chars().rev(), IN_NAME))
         && !goes_on(text[part.end..].chars(), IN_DOMAIN)
 }
 

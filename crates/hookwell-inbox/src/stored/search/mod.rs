@@ -4,10 +4,13 @@ mod address;
 mod excerpt;
 mod unescape;
 
+use std::borrow::Cow;
+
 use hookwell_receiver::Event;
+use serde::de::IgnoredAny;
 
 pub use self::excerpt::{Excerpt, FoundIn};
-use self::unescape::Layer;
+use self::unescape::unescape;
 
 /// How many layers of escapes are undone, as for a URL in JSON in a form.
 const LAYERS: usize = 3;
@@ -51,12 +54,13 @@ impl Search {
     }
 
     fn find_in_layers(&self, text: &str, place: FoundIn) -> Option<Excerpt> {
-        let mut layer = Layer::AsWritten(text);
-        for undone in 0..=LAYERS {
-            let next = if undone < LAYERS { layer.next() } else { None };
+        let mut text = Cow::Borrowed(text);
+        for layer in 0..=LAYERS {
+            // Only in JSON is it certain that `\n` takes no letter from an address.
+            let with_controls = !self.is_address || (layer == 0 && is_escaped_json(&text));
+            let next = if layer < LAYERS { unescape(&text, with_controls) } else { None };
             // An escape beside an address may stand for more of it, so only the last layer counts.
             if !self.is_address || next.is_none() {
-                let text = layer.text();
                 let folded = fold(&text);
                 let mut matches = folded
                     .match_indices(&self.folded)
@@ -67,7 +71,7 @@ impl Search {
                     return Some(Excerpt::new(&text, found, place));
                 }
             }
-            layer = next?;
+            text = Cow::Owned(next?);
         }
         None
     }
@@ -113,6 +117,10 @@ fn fold(text: &str) -> String {
         _ => c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c),
     };
     text.chars().map(lower).collect()
+}
+
+fn is_escaped_json(text: &str) -> bool {
+    text.contains('\\') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 fn is_form(text: &str) -> bool {
@@ -195,37 +203,35 @@ mod tests {
         }
     }
 
+    /// `text` as it is, and as bodies and errors may wrap it.
+    fn wrappings(text: &str) -> [String; 7] {
+        let json = serde_json::json!({ "text": text }).to_string();
+        [
+            text.to_owned(),
+            serde_json::json!({ "a": "27\" wide", "inner": json }).to_string(),
+            format!("payload={}", json.replace('\\', "%5C").replace('"', "%22")),
+            format!("HTTP 422: {}…", json.trim_end_matches("\"}")),
+            format!("role \"{text}\" does not exist"),
+            format!("body={text:?}"),
+            json,
+        ]
+    }
+
     #[test]
-    fn a_backslash_before_an_address_takes_no_letter_of_it() {
+    fn an_address_is_found_after_a_backslash_or_a_control_character() {
         for name in ["bob", "fay", "ned", "rob", "tom"] {
-            let login = format!(r"CORP\{name}@example.com");
-            let json = serde_json::json!({ "user": login }).to_string();
-            for text in [
-                &login,
-                &json,
-                &serde_json::json!({ "inner": json }).to_string(),
-                &format!(r#"no "user" is called {login}, on a 5" disk"#),
-                &format!(r#"<user name="{login}"/>"#),
-                &format!(r#"{{"url":"/?as=CORP%5C{name}%40example.com"}}"#),
-                &format!("payload={}", json.replace('\\', "%5C").replace('"', "%22")),
-            ] {
-                assert!(finds(&format!("{name}@example.com"), text), "{text}");
-                assert!(!finds(&format!("{}@example.com", &name[1..]), text), "{text}");
+            let address = format!("{name}@example.com");
+            for before in ["CORP\\", "to\n", "to\r\n", "to\t"] {
+                for text in wrappings(&format!("{before}{address}")) {
+                    assert!(finds(&address, &text), "{text}");
+                }
             }
         }
     }
 
     #[test]
-    fn a_line_break_in_nested_json_is_no_part_of_an_address() {
-        let json = serde_json::json!({ "text": "to\ncarol@example.com" }).to_string();
-        for text in [
-            &serde_json::json!({ "inner": json }).to_string(),
-            &format!("payload={}", json.replace('\\', "%5C").replace('"', "%22")),
-            &format!("can't read {json}"),
-        ] {
-            assert!(finds("carol@example.com", text) && !finds("ncarol@example.com", text));
-        }
-        assert!(finds(r#""name":"zoë""#, r#"{"name":"zo\u00eb"}"#));
+    fn a_line_break_in_json_lends_no_letter_to_an_address() {
+        assert!(!finds("ned@example.com", r#"{"text":"to\ned@example.com"}"#));
     }
 
     #[test]

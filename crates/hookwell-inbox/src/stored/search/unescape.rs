@@ -1,85 +1,41 @@
 //! Undoing the escapes of JSON, URLs and XML in text that may mix them, or be none of them.
 
-use std::borrow::Cow;
-
 use percent_encoding::percent_decode_str;
 
 const ENTITIES: [(&str, char); 5] =
     [("&amp;", '&'), ("&lt;", '<'), ("&gt;", '>'), ("&quot;", '"'), ("&apos;", '\'')];
 
-/// Stands for the quotes of a string that has been read, so that no later layer reads it again.
-const SPENT_QUOTE: char = '\u{FFFE}';
+/// The letters that stand for a control character after a backslash.
+const CONTROLS: [(char, char); 5] =
+    [('b', '\u{8}'), ('f', '\u{c}'), ('n', '\n'), ('r', '\r'), ('t', '\t')];
 
-/// A text with some layers of its escapes undone.
-pub(super) enum Layer<'a> {
-    AsWritten(&'a str),
-    Undone(String),
-}
-
-impl Layer<'_> {
-    pub(super) fn text(&self) -> Cow<'_, str> {
-        match self {
-            Self::AsWritten(text) => Cow::Borrowed(text),
-            Self::Undone(text) => text.replace(SPENT_QUOTE, "\"").into(),
-        }
-    }
-
-    /// Undoes one more layer. `None` if there is none.
-    pub(super) fn next(&self) -> Option<Self> {
-        let mut rest = match self {
-            Self::AsWritten(text) => text,
-            Self::Undone(text) => text.as_str(),
-        };
-        memchr::memchr3(b'\\', b'&', b'%', rest.as_bytes())?;
-        let (mut plain, mut has_changed) = (String::with_capacity(rest.len()), false);
-        while let Some((before, quoted, after)) = split_at_string(rest) {
-            has_changed |= undo(before, false, &mut plain);
-            plain.push(SPENT_QUOTE);
-            // After `=` it is an attribute of XML or of a header, and no string of JSON.
-            has_changed |= undo(quoted, !before.ends_with('='), &mut plain);
-            plain.push(SPENT_QUOTE);
-            rest = after;
-        }
-        has_changed |= undo(rest, false, &mut plain);
-        let decoded = percent_decode_str(&plain).decode_utf8_lossy();
-        (has_changed || decoded != plain).then(|| Self::Undone(decoded.into_owned()))
-    }
-}
-
-/// What is before, between and after the first two quotes that have no backslash.
-fn split_at_string(text: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = split_at_quote(text)?;
-    let (quoted, after) = split_at_quote(rest)?;
-    Some((before, quoted, after))
-}
-
-fn split_at_quote(text: &str) -> Option<(&str, &str)> {
-    let is_bare = |at: &usize| {
-        let backslashes = text[..*at].bytes().rev().take_while(|byte| *byte == b'\\').count();
-        backslashes.is_multiple_of(2)
-    };
-    let at = memchr::memchr_iter(b'"', text.as_bytes()).find(is_bare)?;
-    Some((&text[..at], &text[at + 1..]))
-}
-
-/// Adds `text` to `plain` without the escapes of JSON and XML, and says whether it had any.
-fn undo(text: &str, is_json_string: bool, plain: &mut String) -> bool {
-    let (mut rest, mut has_changed) = (text, false);
+/// Undoes one layer. `None` if there is none. Escapes such as `\n` stay unless `with_controls`.
+pub(super) fn unescape(text: &str, with_controls: bool) -> Option<String> {
+    let mut plain = String::new();
+    let mut rest = text;
     while let Some(start) = memchr::memchr2(b'\\', b'&', rest.as_bytes()) {
         let (before, escape) = rest.split_at(start);
-        let found = json(escape, is_json_string).or_else(|| entity(escape));
-        has_changed |= found.is_some();
-        let (c, length) = found.unwrap_or((escape.as_bytes()[0].into(), 1));
+        let (c, length) = (control(escape).filter(|_| with_controls).map(|c| (c, 2)))
+            .or_else(|| json(escape))
+            .or_else(|| entity(escape))
+            .unwrap_or((escape.as_bytes()[0].into(), 1));
         plain.push_str(before);
         plain.push(c);
         rest = &escape[length..];
     }
     plain.push_str(rest);
-    has_changed
+    let plain = percent_decode_str(&plain).decode_utf8_lossy();
+    (plain != text).then(|| plain.into_owned())
+}
+
+/// The control character that `text` starts with a short escape of.
+pub(super) fn control(text: &str) -> Option<char> {
+    let rest = text.strip_prefix('\\')?;
+    CONTROLS.into_iter().find(|(letter, _)| rest.starts_with(*letter)).map(|(_, control)| control)
 }
 
 /// The character that `text` starts with an escape of, and that escape's length.
-fn json(text: &str, is_json_string: bool) -> Option<(char, usize)> {
+fn json(text: &str) -> Option<(char, usize)> {
     let unit = |at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
         u16::from_str_radix(digits, 16).ok()
@@ -90,13 +46,6 @@ fn json(text: &str, is_json_string: bool) -> Option<(char, usize)> {
             return Some((c, 6 * c.len_utf16()));
         }
         c @ ('"' | '\\' | '/' | '\'') => c,
-        // Elsewhere the letter may start a name, as in `CORP\bob`.
-        _ if !is_json_string => return None,
-        'b' => '\u{8}',
-        'f' => '\u{c}',
-        'n' => '\n',
-        'r' => '\r',
-        't' => '\t',
         _ => return None,
     };
     Some((c, 2))
