@@ -100,7 +100,8 @@ impl Ending {
     }
 
     /// Its ticket, if that is for whichever copy is oldest and needs a take of its own. On a server
-    /// the statement that ends the attempt takes that copy too, which saves three round trips.
+    /// the statement that ends the attempt takes that copy too, which saves three round trips. If the
+    /// process stops before the answer comes, that copy waits out its lease, as after a crash.
     fn ticket_for_take(&self, session: &Session) -> Option<Ticket> {
         self.next.filter(|_| self.line.is_none() && !session.is_server())
     }
