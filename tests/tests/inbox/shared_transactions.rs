@@ -89,7 +89,12 @@ where
     const EACH: u64 = 150;
 
     let log = Log::default();
-    let handler = || store.in_transaction_with_state(log.clone(), credit);
+    // A turn lasts 100 ms. However quick the machine, only a small part of a backlog may fit in one.
+    let slowly = async |event: Event, tx, log| {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        credit(event, tx, log).await
+    };
+    let handler = || store.in_transaction_with_state(log.clone(), slowly);
     let inbox = quick(Inbox::builder(store.clone()))
         .on("a", handler())
         .subscriber(Subscriber::new("plain").on("a", handler()))
